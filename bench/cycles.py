@@ -9,8 +9,8 @@ import numpy as np
 
 import gangsched as gs
 from gangsched._core import kernels
-from tests.samples import ROOT
-from tests.tools import run
+from tests.support.samples import ROOT
+from tests.support.tools import run
 
 NODES, WORDS, ALIVE, CYCLES = 7500, 120, 32, 4096
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gangsched as gs
-from gangsched.lab._executors import usable_cores
+from gangsched._compare.executors import usable_cores
 
 pytestmark = pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 

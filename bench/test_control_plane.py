@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from gangsched import fanout
-from tests.plane import Plane
+from tests.support.control_plane import Plane
 
 pytestmark = pytest.mark.long
 

@@ -15,7 +15,7 @@ import pytest
 
 from tests.kube import objects
 from tests.kube.conftest import NODES, PODS, Kube, install
-from tests.plane import Plane
+from tests.support.control_plane import Plane
 
 pytestmark = pytest.mark.long
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gangsched as gs
-from tests.tools import run
+from tests.support.tools import run
 
 SIZE, CYCLES = 64, 1000
 GANG = gs.Gang(SIZE)

@@ -15,7 +15,7 @@ from bench import cycles
 from bench.cycles import ALIVE, CYCLES, ELIGIBLE, STEPS, Gangsched, InC, every_choice, prepared
 from bench.peers.bitmaps import Bitarray, Numpy, Roaring
 from gangsched._core import kernels
-from tests.tools import tool
+from tests.support.tools import tool
 
 FROM_PYTHON = {
     "gangsched": (Gangsched, None, None),

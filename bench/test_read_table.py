@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gangsched as gs
-from tests.swf import row
+from tests.support.swf import row
 
 ROWS = 1_000_000
 # The header, and the columns that numpy.loadtxt is given.

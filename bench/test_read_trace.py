@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gangsched as gs
-from tests.swf import row
+from tests.support.swf import row
 
 ROWS = 1_000_000
 WORK = {"work": "read SWF", "count": ROWS, "unit": "row", "rounds": 3}

@@ -11,7 +11,7 @@ import pytest
 import gangsched as gs
 from bench.peers import accasim_easy
 from bench.peers.counting import easy_starts
-from tests.samples import sample
+from tests.support.samples import sample
 
 NODES = 4392
 # Prints the most that a replay adds to resident memory, in kB.

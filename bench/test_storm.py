@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gangsched.fanout import Storm
-from tests.plane import LOOPBACK, Plane
+from tests.support.control_plane import LOOPBACK, Plane
 
 pytestmark = pytest.mark.long
 

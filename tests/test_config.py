@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import gangsched as gs
-from tests.samples import ROOT
-from tests.tools import run
+from tests.support.samples import ROOT
+from tests.support.tools import run
 
 FORMS = gs.show_config()["available_kernels"]
 SHOW = "import gangsched as gs; print(gs.show_config()['kernel'])"
@@ -41,4 +41,6 @@ def test_importing_loads_only_numpy_and_the_core():
         name for name in loaded - sys.stdlib_module_names if "cython" not in name and name != "_cyutility"
     }
     assert others - {"numpy"} == {"gangsched"}
-    assert not {"gangsched.formats", "gangsched.lab"} & set(run(sys.executable, "-c", code).split())
+    assert not {"gangsched.formats", "gangsched._compare", "gangsched._report"} & set(
+        run(sys.executable, "-c", code).split()
+    )

@@ -6,8 +6,8 @@ import textwrap
 
 import pytest
 
-from tests.samples import ROOT
-from tests.tools import run
+from tests.support.samples import ROOT
+from tests.support.tools import run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.M | re.S)

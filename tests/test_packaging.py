@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gangsched import fanout
-from tests.samples import ROOT
-from tests.tools import run, tool
+from tests.support.samples import ROOT
+from tests.support.tools import run, tool
 
 pytestmark = pytest.mark.slow
 

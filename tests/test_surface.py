@@ -12,7 +12,7 @@ import click
 
 import gangsched as gs
 from gangsched import cli, plot
-from tests.samples import ROOT
+from tests.support.samples import ROOT
 
 
 def call(name, function):

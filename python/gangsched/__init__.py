@@ -3,53 +3,61 @@
 import typing as _typing
 from importlib import import_module as _import_module
 
-from gangsched import fanout
-from gangsched._cluster import Cluster
+from gangsched import _released_pickles, fanout
+from gangsched._analysis.fragmentation import fragmentation
+from gangsched._analysis.optimum import Optimum, optimum
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.explain import Explanation
+from gangsched._cluster.view import View
 from gangsched._config import __version__ as __version__
 from gangsched._config import get_include, show_config
-from gangsched._core.capi import table as _table
-from gangsched._core.nodeset import NodeSet
-from gangsched._core.placement import Batch, Placement
-from gangsched._explain import Explanation
-from gangsched._faults import Checkpoints, Faults
-from gangsched._fragmentation import fragmentation
-from gangsched._gang import Gang
-from gangsched._node import Node
-from gangsched._optimum import Optimum, optimum
-from gangsched._queue_view import QueueView
-from gangsched._quota import Quota
-from gangsched._result import Result
-from gangsched._scheduler import Decision, Scheduler
-from gangsched._simulate import simulate
-from gangsched._trace import Trace
-from gangsched._view import View
-from gangsched._workload import generate_trace
+from gangsched._core import Batch, NodeSet, Placement
+from gangsched._core import table as _table
+from gangsched._model.faults import Checkpoints, Faults
+from gangsched._model.gang import Gang
+from gangsched._model.node import Node
+from gangsched._model.quota import Quota
+from gangsched._model.trace import Trace
+from gangsched._scheduler.queue_view import QueueView
+from gangsched._scheduler.scheduler import Decision, Scheduler
+from gangsched._sim.result import Result
+from gangsched._sim.simulate import simulate
+from gangsched._sim.workload import generate_trace
 from gangsched.fanout._count import checked_stream as _checked_stream
 
 _C_API = _table(_checked_stream)
 
+
+def _pickler(_owner: object) -> _typing.Any:
+    """Saved state is a layer above clusters and schedulers, and loads msgspec, so they get it from here."""
+    return _import_module("gangsched._persist.pickles")
+
+
+Cluster._pickler = Scheduler._pickler = _pickler
+_released_pickles.install()
+
 # The layers above the API are imported when one of their names is first used.
 _ELSEWHERE = {
-    "Comparison": "gangsched.lab._comparison",
-    "capacity": "gangsched.lab._capacity",
-    "compare": "gangsched.lab._compare",
+    "Comparison": "gangsched._compare.comparison",
+    "capacity": "gangsched._capacity.capacity",
+    "compare": "gangsched._compare.compare",
     "load": "gangsched.formats._saved",
     "read_cluster": "gangsched.formats",
-    "read_faults": "gangsched.formats._outages",
+    "read_faults": "gangsched.formats._fault_logs",
     "read_services": "gangsched.formats",
     "read_trace": "gangsched.formats",
     "save": "gangsched.formats._saved",
-    "write_report": "gangsched.lab._publish",
+    "write_report": "gangsched._report.publish",
 }
 
 if _typing.TYPE_CHECKING:
+    from gangsched._capacity.capacity import capacity
+    from gangsched._compare.compare import compare
+    from gangsched._compare.comparison import Comparison
+    from gangsched._report.publish import write_report
     from gangsched.formats import read_cluster, read_services, read_trace
-    from gangsched.formats._outages import read_faults
+    from gangsched.formats._fault_logs import read_faults
     from gangsched.formats._saved import load, save
-    from gangsched.lab._capacity import capacity
-    from gangsched.lab._compare import compare
-    from gangsched.lab._comparison import Comparison
-    from gangsched.lab._publish import write_report
 else:
 
     def __getattr__(name: str) -> object:

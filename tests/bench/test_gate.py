@@ -11,8 +11,8 @@ import pytest
 import gangsched as gs
 from bench.gate import __main__ as gate
 from bench.gate.callgrind import Count, CountError, count, read_dump
-from tests.samples import ROOT
-from tests.tools import run, tool
+from tests.support.samples import ROOT
+from tests.support.tools import run, tool
 
 DUMP = """desc: Trigger: Client Request: 10 some work
 ob=/usr/bin/python3

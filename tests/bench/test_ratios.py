@@ -7,8 +7,8 @@ import pytest
 
 import gangsched as gs
 from bench.ratios import Saved, Timing, ratios, read_saved
-from tests.samples import ROOT
-from tests.tools import run, tool
+from tests.support.samples import ROOT
+from tests.support.tools import run, tool
 
 TIMINGS = [
     Timing("alone", None, 0.9999e-3, "call", None),

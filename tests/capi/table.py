@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import gangsched as gs
-from tests.tools import run, tool
+from tests.support.tools import run, tool
 
 HEADER = re.sub(r"/\*.*?\*/", "", (Path(gs.get_include()) / "gangsched.h").read_text(), flags=re.S)
 TYPES = {"int": c_int, "int32_t": c_int32, "int64_t": c_int64, "double": c_double, "void": None}

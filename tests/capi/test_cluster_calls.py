@@ -7,7 +7,7 @@ from ctypes import byref, c_int32, c_int64, c_uint64
 import pytest
 
 import gangsched as gs
-from gangsched._core.memory import fail_allocation
+from gangsched._core import fail_allocation
 from tests.capi.table import NULL, C, api, handles, members, ok, place, refused
 
 GANGS = [

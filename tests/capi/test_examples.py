@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 import gangsched as gs
 from gangsched import fanout
 from tests.capi.table import compiled
-from tests.test_native_policies import EXAMPLES, load
+from tests.cluster.test_native_policies import EXAMPLES, load
 
 
 def test_the_c_client(tmp_path):

@@ -6,7 +6,7 @@ from ctypes import byref, c_int64
 import pytest
 
 from gangsched import fanout
-from gangsched._core.memory import fail_allocation
+from gangsched._core import fail_allocation
 from tests.capi.table import NULL, C, Traffic, api, listed, ok, refused
 
 SERVICES = [fanout.Service(range(250), range(250)), fanout.Service("0-9", range(100, 250))]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import gangsched as gs
-from gangsched._core.memory import fail_allocation
+from gangsched._core import fail_allocation
 from tests.capi.table import NULL, C, Decision, ThroughC, api, handles, ok, place, refused, summary
 
 GANGS = [gs.Gang(2), gs.Gang(5), gs.Gang(9, min_size=3), gs.Gang(4, {"gpu": 3}), gs.Gang(3, within="rack")]

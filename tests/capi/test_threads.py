@@ -14,7 +14,7 @@ from scipy import LowLevelCallable
 import gangsched as gs
 from gangsched import fanout
 from tests.capi.table import NULL, C, ThroughC, Traffic, api, compiled, handles, listed, ok, place
-from tests.test_native_policies import ARGUMENTS
+from tests.cluster.test_native_policies import ARGUMENTS
 
 GANG = gs.Gang(5)
 

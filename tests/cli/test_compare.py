@@ -77,7 +77,7 @@ def test_bad_input_gives_one_line(cli, trace, arguments, message):
 @pytest.mark.slow
 def test_a_dask_scheduler_that_does_not_answer(cli, trace, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("gangsched.lab._executors.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("gangsched._compare.executors.CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         status, _, err = cli("compare", trace, "--dask", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")

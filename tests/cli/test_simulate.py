@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from tests.samples import sample
-from tests.swf import row, write
+from tests.support.samples import sample
+from tests.support.swf import row, write
 
 
 @pytest.fixture

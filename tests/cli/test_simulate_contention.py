@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import gangsched as gs
-from tests.swf import row, write
+from tests.support.swf import row, write
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from tests.samples import ROOT
-from tests.swf import row, write
+from tests.support.samples import ROOT
+from tests.support.swf import row, write
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.samples import ROOT
-from tests.tools import run, tool
+from tests.support.samples import ROOT
+from tests.support.tools import run, tool
 
 MACHINE = {"arm64": "aarch64", "AMD64": "x86_64"}.get(platform.machine(), platform.machine())
 ARCHITECTURES = {"scalar": MACHINE, "avx2": "x86_64", "avx512": "x86_64", "neon": "aarch64"}

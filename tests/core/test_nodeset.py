@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gangsched import NodeSet
-from gangsched._core.nodeset import NODE_LIMIT
+from gangsched._core import NODE_LIMIT
 
 EDGES = [0, *(edge + step for edge in (64, 128, 256, 512, 1024, 4096) for step in (-1, 0, 1)), 7499]
 index = st.sampled_from(EDGES) | st.integers(0, 1100)

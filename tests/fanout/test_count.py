@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gangsched import NodeSet
-from gangsched._core.memory import fail_allocation
+from gangsched._core import fail_allocation
 from gangsched.fanout import MODES, Changes, Service, Sizes, count, node_change
 
 ALL = [Service(range(250), range(250))]

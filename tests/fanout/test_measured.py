@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gangsched import fanout
-from tests.samples import sample
+from tests.support.samples import sample
 
 
 def pods(rows, members, **options):

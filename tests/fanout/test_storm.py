@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gangsched import fanout
-from gangsched._core.memory import fail_allocation
+from gangsched._core import fail_allocation
 from gangsched.fanout import Sizes, Storm, _storm
 from tests.fanout import storm_model
 

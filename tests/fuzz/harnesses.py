@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 import gangsched as gs
-from gangsched._quantities import LARGEST, from_units, to_units
-from gangsched._selectors import parse_selector, parse_taint
-from gangsched.formats._hostlist import expand
+from gangsched._model.quantities import LARGEST, from_units, to_units
+from gangsched._model.selectors import parse_selector, parse_taint
+from gangsched.formats.slurm._hostlist import expand
 
 SEEDS = Path(__file__).with_name("seeds")
 LONGEST_MESSAGE = 2000

@@ -8,7 +8,8 @@ import unicodedata
 import pytest
 
 import gangsched as gs
-from gangsched.formats import _documents, _saved, _text
+from gangsched.formats import _saved
+from gangsched.formats.text import _documents, _text
 from tests.fuzz.harnesses import SEEDS, attempt, run, sealed
 
 LONG = "7" * 5000

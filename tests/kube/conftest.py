@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gangsched._quantities import parse_amounts
-from gangsched.formats._kubernetes import has_ended, pod_units
+from gangsched._model.quantities import parse_amounts
+from gangsched.formats.kubernetes._objects import has_ended, pod_units
 from tests.kube import objects
-from tests.plane import Plane
+from tests.support.control_plane import Plane
 
 MANIFEST = Path(__file__).parents[2] / "deploy" / "gangsched.yaml"
 NODES = "/api/v1/nodes"

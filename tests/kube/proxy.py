@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import aiohttp
 from aiohttp import web
 
-from tests.plane import LOOPBACK
+from tests.support.control_plane import LOOPBACK
 
 
 @dataclass

@@ -22,7 +22,7 @@ from gangsched.kube._metrics import Metrics
 from tests.kube.conftest import MANIFEST
 from tests.kube.objects import gang, nodes, pod
 from tests.kube.proxy import Proxy, refusal
-from tests.plane import LOOPBACK, free_ports
+from tests.support.control_plane import LOOPBACK, free_ports
 
 
 def kubeconfig(cluster, user=None, context="test"):

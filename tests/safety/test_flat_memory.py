@@ -8,7 +8,8 @@ import sys
 import pytest
 
 import gangsched as gs
-from gangsched import _compiler, fanout
+from gangsched import fanout
+from gangsched._cluster import compiler
 
 LIBC = ctypes.CDLL(None)
 SANITIZED = "GANGSCHED_SANITIZED" in os.environ
@@ -86,7 +87,7 @@ def test_a_long_lived_scheduler(backfill):
 
 
 def test_gangs_and_selectors_that_never_repeat(monkeypatch):
-    monkeypatch.setattr(_compiler, "_CACHED_GANGS", 50)  # The caches fill and empty within each stretch.
+    monkeypatch.setattr(compiler, "_CACHED_GANGS", 50)  # The caches fill and empty within each stretch.
     cluster = gs.Cluster([gs.Node(f"n{i}", {"memory": "1Ti"}, labels={"id": str(i)}) for i in range(64)])
 
     def work(turn):

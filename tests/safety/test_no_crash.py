@@ -9,7 +9,7 @@ import pytest
 
 import gangsched as gs
 from tests.safety.walk import PUBLIC, methods
-from tests.tools import run
+from tests.support.tools import run
 
 ROOT = Path(__file__).parents[2]
 

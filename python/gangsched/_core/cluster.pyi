@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gangsched._cluster.view import Policy
 from gangsched._core.placement import Batch, Placement, StateOwner
-from gangsched._gang import Gang
-from gangsched._view import Policy
+from gangsched._model.gang import Gang
 
 class ClusterBase(StateOwner):
     def place(self, gang: Gang, policy: Policy = "best_fit", *, rng: Any = None) -> Placement | None: ...

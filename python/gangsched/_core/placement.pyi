@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from gangsched._catalog import Catalog
+from gangsched._cluster.catalog import Catalog
 from gangsched._core.nodeset import NodeSet
 
 DEPTH_LIMIT: int

@@ -5,13 +5,13 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from gangsched._cluster import Cluster
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.view import Policy
 from gangsched._core.nodeset import NodeSet
 from gangsched._core.placement import Placement
 from gangsched._core.shape import Compiled
-from gangsched._gang import Gang
-from gangsched._scheduler import _Job
-from gangsched._view import Policy
+from gangsched._model.gang import Gang
+from gangsched._scheduler.state import JobEntry
 
 _T = TypeVar("_T")
 
@@ -20,7 +20,7 @@ class BookOwner:
     _cluster: Cluster
     _layout: object
     @property
-    def _jobs(self) -> dict[int, _Job]: ...
+    def _jobs(self) -> dict[int, JobEntry]: ...
     @property
     def _slots(self) -> dict[Hashable, int]: ...
     def _open(

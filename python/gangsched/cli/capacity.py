@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import click
 
-from gangsched._core.nodeset import NODE_LIMIT
+from gangsched._capacity import capacity as model
+from gangsched._capacity.budgets import REMEDIES
+from gangsched._capacity.capacity import NOTICE, Budget, Capacity, Part, breaking_order
+from gangsched._core import NODE_LIMIT
 from gangsched.cli.options import set_option
 from gangsched.cli.output import format_bytes, json_option, print_json, print_table
-from gangsched.lab import _capacity
-from gangsched.lab._budgets import REMEDIES
-from gangsched.lab._capacity import NOTICE, Budget, Capacity, Part, breaking_order
 
 
 def format_number(value: float) -> str:
@@ -79,7 +79,7 @@ def capacity(
     """Model what breaks first as a Kubernetes cluster grows, and what fixes it."""
     names = [name.strip() for listed in remedies for name in listed.split(",")]
     try:
-        result = _capacity.capacity(nodes, config=config, overrides=dict(settings), remedies=names)
+        result = model.capacity(nodes, config=config, overrides=dict(settings), remedies=names)
     except TypeError as error:  # A number where a mapping belongs, as in --set teams=1.
         raise ValueError(str(error)) from None
     if as_json:

@@ -9,17 +9,17 @@ from typing import Any
 import click
 
 import gangsched as gs
-from gangsched._core.policy import POLICIES
+from gangsched._compare.compare import MAX_RUNS
+from gangsched._compare.comparison import RULES
+from gangsched._core import POLICIES
 from gangsched._export import exporting
-from gangsched._scheduler import BACKFILLS, ORDERS
+from gangsched._scheduler.scheduler import BACKFILLS, ORDERS
 from gangsched.cli.loading import check_output, level_of, load_workload, simulate_arguments
 from gangsched.cli.options import Decorator, Options, replay_options, workload_options
 from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
 from gangsched.cli.values import amount, backfill
-from gangsched.lab._compare import MAX_RUNS
-from gangsched.lab._comparison import RULES
 
 _MOST_NOTES = 20
 _METRICS = {

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import gangsched as gs
-from gangsched._plugins import load_policy
+from gangsched._scheduler.plugins import load_policy
 from gangsched.cli import options, values
 from gangsched.kube._settings import Settings
 

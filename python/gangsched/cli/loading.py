@@ -8,9 +8,8 @@ import click
 from click.core import ParameterSource
 
 import gangsched as gs
-from gangsched._core.nodeset import NODE_LIMIT
-from gangsched._fitting import reshaped
-from gangsched._plugins import load_order, load_policy
+from gangsched._core import NODE_LIMIT
+from gangsched._scheduler.plugins import load_order, load_policy
 from gangsched.cli.options import Options
 from gangsched.cli.output import note
 
@@ -97,7 +96,7 @@ def _node_resources(options: Options, trace: gs.Trace) -> dict[str, int]:
 def _confined(trace: gs.Trace, within: str | None, near: str | None) -> gs.Trace:
     if trace.gang is None:
         return trace.replace(gang=lambda size: gs.Gang(size, within=within, near=near))
-    confined = {gang: reshaped(gang, within=within, near=near) for gang in set(trace.gang)}
+    confined = {gang: gang._replace(within=within, near=near) for gang in set(trace.gang)}
     return trace.replace(gang=map(confined.__getitem__, trace.gang))
 
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from gangsched._core.nodeset import NODE_LIMIT
-from gangsched._core.policy import POLICIES
-from gangsched._scheduler import BACKFILLS, ORDERS
+from gangsched._core import NODE_LIMIT, POLICIES
+from gangsched._scheduler.scheduler import BACKFILLS, ORDERS
 from gangsched.cli.values import UNITS, amount, backfill, column, duration, quota, setting, topology
 
 Options = Mapping[str, Any]

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gangsched.lab._wording import format_bytes as format_bytes
+from gangsched._report.wording import format_bytes as format_bytes
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 

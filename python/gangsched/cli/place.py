@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import gangsched as gs
-from gangsched._core.nodeset import NODE_LIMIT
-from gangsched._plugins import load_policy, running_policy
-from gangsched._quantities import Quantity
+from gangsched._core import NODE_LIMIT
+from gangsched._model.quantities import Quantity
+from gangsched._scheduler.plugins import load_policy, running_policy
 from gangsched.cli.loading import level_of, load_cluster
 from gangsched.cli.options import Options, cluster_options, gpus_option, policy_option, seed_option
 from gangsched.cli.output import json_option, note, print_json, print_table

@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 import click
 
+from gangsched._report.publish import Write, reporting
 from gangsched.cli.loading import check_output
 from gangsched.cli.options import Options
-from gangsched.lab._publish import Write, reporting
 
 report_option = click.option(
     "--report", type=click.Path(dir_okay=False), metavar="FILE.html", help="Write a page of tables and plots."

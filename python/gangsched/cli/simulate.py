@@ -9,8 +9,8 @@ import click
 
 import gangsched as gs
 from gangsched._export import exporting
-from gangsched._plugins import running_policy
-from gangsched._result import EVENTS
+from gangsched._scheduler.plugins import running_policy
+from gangsched._sim.record import EVENTS
 from gangsched.cli.loading import check_output, load_workload, simulate_arguments
 from gangsched.cli.options import (
     Options,

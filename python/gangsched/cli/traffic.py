@@ -10,6 +10,7 @@ import click
 
 import gangsched as gs
 from gangsched._export import replacing
+from gangsched._report.wording import TRAFFIC_HEADER, traffic_rows
 from gangsched.cli.loading import check_output
 from gangsched.cli.options import Options, group
 from gangsched.cli.output import print_table
@@ -18,7 +19,6 @@ from gangsched.fanout import Services, Timeline
 from gangsched.fanout._replay import BURSTS, FAILURES
 from gangsched.fanout._services import Layout
 from gangsched.fanout._sizes import ENCODINGS
-from gangsched.lab._wording import TRAFFIC_HEADER, traffic_rows
 
 _PICTURES = ("png", "svg", "pdf")
 _SETTINGS = {
@@ -73,7 +73,7 @@ def plotting(flag: str, path: str | None, options: Options, *others: str | None)
         raise ValueError(f"{path}: {flag} must name a .png, .svg or .pdf file")
     if os.path.realpath(path) in (os.path.realpath(other) for other in others if other):
         raise ValueError(f"{path}: {flag} would overwrite the command's other output")
-    importlib.import_module("gangsched.lab._draw")  # Which names the extra, if it is missing.
+    importlib.import_module("gangsched._report.draw")  # Which names the extra, if it is missing.
     from matplotlib.figure import Figure
 
     with replacing(path) as file:

@@ -5,8 +5,8 @@ import math
 import click
 
 import gangsched as gs
-from gangsched._scheduler import BACKFILLS
-from gangsched._trace import MAX_SECONDS
+from gangsched._model.trace import MAX_SECONDS
+from gangsched._scheduler.scheduler import BACKFILLS
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 

@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gangsched import _checks
-from gangsched._core.fanout_arrays import count_stream
-from gangsched._core.nodeset import NODE_LIMIT, NodeSet
+from gangsched._core import NODE_LIMIT, NodeSet, count_stream
 from gangsched.fanout._inputs import MAX_SECONDS, Changes, Nodes, Service, node_set
 from gangsched.fanout._results import Result, Traffic, traffic_fields
 from gangsched.fanout._sizes import ENCODINGS, Sizes

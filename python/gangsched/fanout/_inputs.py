@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gangsched._core.nodeset import NODE_LIMIT, NodeSet
+from gangsched._core import NODE_LIMIT, NodeSet
 
 KINDS = ("join", "leave", "unready", "ready")  # In the order of the core's Kind.
 MAX_SECONDS = 1e18

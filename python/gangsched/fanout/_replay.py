@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched import _checks
-from gangsched._result import LEAVING, Outages, Record, Result, Times
+from gangsched._sim.record import LEAVING, Outages, Record, Times
+from gangsched._sim.result import Result
 from gangsched.fanout._count import MODES, TRUNCATED_AT, count
 from gangsched.fanout._inputs import KINDS, MAX_SECONDS, Changes, Service
 from gangsched.fanout._results import Counts

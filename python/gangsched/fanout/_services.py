@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched import _checks
-from gangsched._core.nodeset import NODE_LIMIT, NodeSet
+from gangsched._core import NODE_LIMIT, NodeSet
 from gangsched.fanout._sizes import ENCODINGS, Sizes
 
 Integers = NDArray[np.int64]

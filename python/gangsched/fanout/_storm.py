@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched import _checks
-from gangsched._core.storm import CLIENT, run_storm
-from gangsched._workload import Floats, Seed, _generator
+from gangsched._core import CLIENT, run_storm
+from gangsched._sim.workload import Floats, Seed, _generator
 from gangsched.fanout._coefficients import Coefficient, override, values
 from gangsched.fanout._count import MODES, count
 from gangsched.fanout._inputs import Changes, Service

@@ -8,23 +8,15 @@ from itertools import chain
 from typing import Any
 
 from gangsched import _checks
-from gangsched._catalog import checked_levels
-from gangsched._cluster import Cluster
-from gangsched._trace import MAX_SIZE, Trace
+from gangsched._cluster.catalog import checked_levels
+from gangsched._cluster.cluster import Cluster
+from gangsched._model.trace import MAX_SIZE, Trace
 from gangsched.fanout import Services
-from gangsched.formats import (
-    _batsim,
-    _delimited,
-    _headers,
-    _jobs,
-    _json,
-    _sacct,
-    _sacct_rows,
-    _swf,
-    _table,
-    _text,
-)
-from gangsched.formats._errors import one_line_errors
+from gangsched.formats.slurm import _sacct, _sacct_rows
+from gangsched.formats.tables import _delimited, _json, _table
+from gangsched.formats.text import _text
+from gangsched.formats.text._errors import one_line_errors
+from gangsched.formats.traces import _batsim, _headers, _jobs, _swf
 
 _SWF_ROW = re.compile(r"\s*(?:[-+.0-9]+\s+){3}")
 
@@ -101,11 +93,11 @@ def read_cluster(
     it they come from the files. `decimal` ("." or ",") settles a table's numbers that can be read two ways.
     The cluster's `notes` say what was left out, changed or assumed.
     """
-    from gangsched.formats import _clusters
+    from gangsched.formats.clusters import _detect
 
     names = [_text.name_of(each) for each in (path, *more_paths)]
     decimal = None if decimal is None else _checks.choice("decimal", decimal, (".", ","))
-    return _clusters.read(names, None if topology is None else checked_levels(topology), decimal)
+    return _detect.read(names, None if topology is None else checked_levels(topology), decimal)
 
 
 @one_line_errors

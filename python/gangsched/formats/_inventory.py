@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from gangsched._cluster import Cluster
-from gangsched._core.nodeset import NODE_LIMIT
-from gangsched._gang import Gang
-from gangsched._marks import CORDONED, FAILED
-from gangsched._node import Node
-from gangsched._quantities import show_amounts
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.marks import CORDONED, FAILED
+from gangsched._core import NODE_LIMIT
+from gangsched._model.gang import Gang
+from gangsched._model.node import Node
+from gangsched._model.quantities import show_amounts
 
 # The last parts of labels' keys, coarse to fine.
 KNOWN_LEVELS = (

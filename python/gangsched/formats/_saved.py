@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gangsched._cluster import Cluster
-from gangsched._core.nodeset import NodeSet
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.view import Policy
+from gangsched._core import NodeSet
 from gangsched._export import replacing
-from gangsched._queue_view import Order
-from gangsched._scheduler import Scheduler
-from gangsched._view import Policy
-from gangsched.formats._errors import one_line_errors
-from gangsched.formats._text import AnyPath, name_of
+from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.scheduler import Scheduler
+from gangsched.formats.text._errors import one_line_errors
+from gangsched.formats.text._text import AnyPath, name_of
 
 if TYPE_CHECKING:
-    from gangsched._state.schema import Document
+    from gangsched._persist.schema import Document
 
 _MAGIC = b"gangsched-state "
 _VERSION = re.compile(re.escape(_MAGIC) + rb"([0-9]{1,9}) ")
@@ -77,7 +77,7 @@ def _check_size(document: "Document") -> None:
 
 def save(subject: Cluster | Scheduler, path: AnyPath) -> None:
     """Writes a cluster, or a scheduler with its cluster. The file is replaced whole or not at all."""
-    from gangsched._state import clusters, schedulers, schema
+    from gangsched._persist import clusters, schedulers, schema
 
     name = name_of(path)
     if isinstance(subject, Cluster):
@@ -98,7 +98,7 @@ def save(subject: Cluster | Scheduler, path: AnyPath) -> None:
 
 
 def _read_body(name: str) -> bytes:
-    from gangsched._state.schema import check_version
+    from gangsched._persist.schema import check_version
 
     with open(name, "rb") as file:
         header = file.readline(256)
@@ -123,7 +123,7 @@ def _read_body(name: str) -> bytes:
 def _restore(body: bytes, policy: Any, order: Any) -> Cluster | Scheduler:
     import msgspec
 
-    from gangsched._state import clusters, schedulers, schema
+    from gangsched._persist import clusters, schedulers, schema
 
     try:
         document = msgspec.json.decode(body, type=schema.Document)

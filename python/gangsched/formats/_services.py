@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from gangsched import _checks
-from gangsched._core.nodeset import NodeSet
+from gangsched._core import NodeSet
 from gangsched.fanout._inputs import node_set
 from gangsched.fanout._services import GANGS, Listed, Pods, Services, Watcher
-from gangsched.formats import _documents, _kubectl
 from gangsched.formats._inventory import reading
-from gangsched.formats._kubernetes import text
-from gangsched.formats._pools import _fields
-from gangsched.formats._service_dump import Dump, whole
+from gangsched.formats.clusters._pools import _fields
+from gangsched.formats.kubernetes import _kubectl
+from gangsched.formats.kubernetes._objects import text
+from gangsched.formats.kubernetes._service_dump import Dump, whole
+from gangsched.formats.text import _documents
 
 _PLACING = ("nodes", "per_node", "pods")
 _TOP_KEYS = ("nodes", "services", "watchers", "gangs")

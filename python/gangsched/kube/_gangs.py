@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gangsched._cluster import Cluster
-from gangsched._core.placement import Placement
-from gangsched._gang import Gang
-from gangsched._quantities import show_amounts
+from gangsched._cluster.cluster import Cluster
+from gangsched._core import Placement
+from gangsched._model.gang import Gang
+from gangsched._model.quantities import show_amounts
 from gangsched.kube._groups import LONE, SIZE_FIELDS, GangKey
 from gangsched.kube._levels import Levels
 from gangsched.kube._pods import Pod, PodShape

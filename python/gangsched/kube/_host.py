@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gangsched._cluster import Cluster
-from gangsched._core.placement import Placement
-from gangsched._queue_view import QueueView
-from gangsched._scheduler import Decision, Scheduler
+from gangsched._cluster.cluster import Cluster
+from gangsched._core import Placement
+from gangsched._scheduler.queue_view import QueueView
+from gangsched._scheduler.scheduler import Decision, Scheduler
 from gangsched.kube._api import log
 from gangsched.kube._gangs import Request, Roll, call_roll, estimate_of, request_for
 from gangsched.kube._groups import GangKey

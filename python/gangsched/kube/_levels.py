@@ -6,8 +6,8 @@ others, each level has a label of its own that every node is given, and a select
 
 from collections.abc import Iterable, Mapping
 
-from gangsched._core.placement import DEPTH_LIMIT
-from gangsched._node import Node
+from gangsched._core import DEPTH_LIMIT
+from gangsched._model.node import Node
 from gangsched.kube._pods import NAME_LABEL
 
 HOSTNAME = "kubernetes.io/hostname"

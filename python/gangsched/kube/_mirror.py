@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from gangsched._cluster import Cluster
-from gangsched._core.placement import RESOURCE_LIMIT, Placement
-from gangsched._gang import ROLE_LIMIT, Gang
-from gangsched._node import Node
-from gangsched._quantities import show_amounts
-from gangsched._scheduler import Scheduler
+from gangsched._cluster.cluster import Cluster
+from gangsched._core import RESOURCE_LIMIT, Placement
+from gangsched._model.gang import ROLE_LIMIT, Gang
+from gangsched._model.node import Node
+from gangsched._model.quantities import show_amounts
+from gangsched._scheduler.scheduler import Scheduler
 from gangsched.kube._api import log
 from gangsched.kube._levels import Levels
 from gangsched.kube._pods import Pod, Requests

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from gangsched._node import Node
-from gangsched._quantities import LARGEST
-from gangsched.formats import _kubernetes as objects
+from gangsched._model.node import Node
+from gangsched._model.quantities import LARGEST
+from gangsched.formats.kubernetes import _objects as objects
 from gangsched.kube._api import Object
 from gangsched.kube._groups import GangKey, dig, gang_of
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 
-from gangsched._node import Node
+from gangsched._model.node import Node
 from gangsched.kube._api import Object, log
 from gangsched.kube._groups import GangKey, GroupKind
 from gangsched.kube._pods import Pod, read_live_node, read_pod

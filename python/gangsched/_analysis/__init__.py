@@ -1,0 +1,1 @@
+"""Yardsticks for a policy: the optimal placement, and fragmentation."""

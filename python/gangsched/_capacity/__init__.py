@@ -1,0 +1,1 @@
+"""What breaks first as a cluster grows."""

@@ -1,0 +1,380 @@
+"""A cluster: its nodes, their health, and what is placed on them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gangsched import _checks
+from gangsched._cluster.audit import audit
+from gangsched._cluster.catalog import Catalog, checked_levels
+from gangsched._cluster.compiler import Compiler
+from gangsched._cluster.explain import Explanation, count_causes
+from gangsched._cluster.given_nodes import plan_arrays, seatings_of
+from gangsched._cluster.marks import CORDONED, IDLE, MARKS, PREFLIGHT, PRESENT, READY, SHARED, SPARE, UNREADY
+from gangsched._cluster.view import Policy, View
+from gangsched._core import Batch, ClusterBase, Compiled, NodeSet, Placement
+from gangsched._model.gang import SIZE_LIMIT, Gang
+from gangsched._model.node import Node
+from gangsched._model.quantities import Quantity, parse_amounts, scale
+
+Nodes: TypeAlias = int | str | Iterable[int | str]
+Members: TypeAlias = Nodes | Mapping[str, Nodes]
+_ONE_NODE = Gang(1)
+
+
+def _widened(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    wider = np.zeros(shape, array.dtype)
+    wider[tuple(map(slice, array.shape))] = array
+    return wider
+
+
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(array.size + 64 // array.itemsize, array.dtype)
+    copy = memory[-memory.ctypes.data % 64 // array.itemsize :][: array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def _node_list(nodes: Node | Iterable[Node]) -> list[Node]:
+    listed = list(nodes) if isinstance(nodes, Iterable) and not isinstance(nodes, str) else [nodes]
+    names = set()
+    for node in listed:
+        if not isinstance(node, Node):
+            raise TypeError(f"nodes must be Node objects, not {node!r}; Cluster.uniform takes a count")
+        if node.name in names:
+            raise ValueError(f"two nodes are named {node.name!r}")
+        names.add(node.name)
+    return listed
+
+
+def _check_busy_change(cluster: "Cluster", index: int, new: Node, *, shared: bool) -> None:
+    old, used = cluster.node(index), cluster._catalog.capacity[:, index] - cluster._available[:, index]
+    if any(old.labels.get(level) != new.labels.get(level) for level in cluster.topology):
+        raise ValueError(f"node {new.name!r} is busy, so its topology labels cannot change")
+    if not shared and old._units != {name: amount for name, amount in new._units.items() if amount}:
+        raise ValueError(f"node {new.name!r} is held whole, so its resources cannot change")
+    for name, amount in zip(cluster.resources, used.tolist(), strict=True):
+        if new._units.get(name, 0) < amount:
+            raise ValueError(f"node {new.name!r} would have less {name!r} than is in use there")
+
+
+class ClusterPickler(Protocol):
+    """What a cluster needs from the layer that saves state. The package supplies it on import."""
+
+    def reduce_cluster(self, cluster: "Cluster") -> tuple[Any, ...]: ...
+    def reduce_placement(self, cluster: "Cluster", placement: Placement, live: bool) -> tuple[Any, ...]: ...
+    def load_batch(self, cluster: "Cluster", placements: list[Placement | None]) -> Batch: ...
+
+
+class Cluster(ClusterBase):
+    """Nodes on which gangs are placed all or nothing. `topology` lists label keys, coarse to fine.
+
+    Wherever a method takes `nodes`, they are indices, names or a NodeSet.
+    """
+
+    notes: tuple[str, ...] = ()
+    """What `read_cluster` left out, changed or assumed."""
+    _compiler: Compiler
+    _pickler: ClassVar[Callable[..., ClusterPickler]]
+    _preflight = False  # Whether new nodes start in it, which a scheduler asks for.
+
+    def __init__(self, nodes: Iterable[Node] = (), *, topology: Iterable[str] | None = None) -> None:
+        levels = checked_levels(() if topology is None else topology)
+        empty = Catalog(levels, 0, [], {}, np.zeros((0, 512), np.int64), {}, {})
+        self._start(empty.with_nodes(dict(enumerate(_node_list(nodes)))))
+
+    @classmethod
+    def uniform(
+        cls,
+        nodes: int,
+        resources: Mapping[str, Quantity] | None = None,
+        *,
+        topology: Mapping[str, int] | None = None,
+    ) -> Self:
+        """Identical nodes named n0, n1 and so on. `topology` gives the nodes in each domain, coarse to fine."""
+        if topology is not None and not isinstance(topology, Mapping):
+            raise TypeError(
+                f"topology must map each level to the nodes in one of its domains, not {topology!r}"
+            )
+        widths = {
+            level: _checks.integer(f"the nodes in each {level}", (topology or {})[level], 1)
+            for level in checked_levels(topology or {})
+        }
+        if list(widths.values()) != sorted(widths.values(), reverse=True):
+            raise ValueError(f"topology must go from coarse to fine, not {widths}")
+        units = parse_amounts("resources", {} if resources is None else resources)
+        cluster = cls.__new__(cls)
+        cluster._start(Catalog.uniform(_checks.integer("nodes", nodes), units, widths))
+        return cluster
+
+    def _start(self, catalog: Catalog) -> None:
+        if self._layout is not None:
+            raise RuntimeError("this cluster has already been set up")
+        marks, occupancy = (
+            np.zeros((MARKS, catalog.words), np.uint64),
+            np.zeros((2, catalog.words), np.uint64),
+        )
+        marks[PRESENT] = occupancy[IDLE] = catalog.pack(np.ones(catalog.size, bool))
+        sharers = np.zeros(catalog.words * 64, np.int32)
+        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity))
+
+    def _move_to(self, catalog: Catalog) -> None:
+        """Takes on a catalog with more or other nodes, and keeps what is placed."""
+        old = self._catalog
+        used = _widened(old.capacity - self._available, catalog.capacity.shape)
+        marks, occupancy = (
+            _widened(self._marks, (MARKS, catalog.words)),
+            _widened(self._occupancy, (2, catalog.words)),
+        )
+        new = catalog.pack(np.arange(catalog.size) >= old.size)
+        marks[PRESENT] |= new
+        occupancy[IDLE] |= new
+        if self._preflight:
+            marks[PREFLIGHT] |= new
+        sharers = _widened(self._sharers, (catalog.words * 64,))
+        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used))
+
+    def _current_compiler(self) -> Compiler:
+        if getattr(self, "_compiler", None) is None or self._compiler._layout is not self._layout:
+            self._compiler = Compiler(self._catalog, self._layout, self._role_names)
+        return self._compiler
+
+    def _compile(self, gang: object) -> Compiled:
+        return self._current_compiler().compile(gang)
+
+    def _view(self, nodes: NDArray[np.int64], gang: Gang | int) -> View:
+        return View(self._catalog, self._available, nodes, gang)
+
+    def _has(self, index: int | None) -> bool:
+        if index is None or not 0 <= index < self._catalog.size:
+            return False
+        return bool(int(self._marks[PRESENT, index >> 6]) >> (index & 63) & 1)
+
+    def _index(self, node: int | str) -> int:
+        index = (
+            self._catalog.index_of(node)
+            if isinstance(node, str)
+            else _checks.integer("a node", node, -(2**63))
+        )
+        if index is None or not self._has(index):
+            raise ValueError(f"unknown node {node if isinstance(node, str) else index!r}")
+        return index
+
+    def _indices(self, nodes: Nodes) -> list[int]:
+        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
+            return [self._index(nodes)]
+        return [self._index(node) for node in nodes]
+
+    def _resolve(self, nodes: Nodes) -> NodeSet:
+        if isinstance(nodes, NodeSet) and nodes <= self._set_of(self._marks[PRESENT]):
+            return nodes
+        return NodeSet(self._indices(nodes))
+
+    def __len__(self) -> int:
+        return int(np.bitwise_count(self._marks[PRESENT]).sum())
+
+    def __repr__(self) -> str:
+        return f"<Cluster of {len(self):,} nodes, {len(self.free):,} free>"
+
+    @property
+    def nodes(self) -> NodeSet:
+        """The indices of all its nodes."""
+        with self._reading():
+            return self._set_of(self._marks[PRESENT])
+
+    @property
+    def free(self) -> NodeSet:
+        """The nodes that are schedulable and empty."""
+        with self._reading():
+            return self._set_of(self._marks[READY] & self._occupancy[IDLE])
+
+    @property
+    def health(self) -> dict[str, NodeSet]:
+        """Each node under the first that applies of "failed", "cordoned", "preflight", "spare" and "ready"."""
+        with self._reading():
+            left, states = self.nodes, {}
+            for state in ("failed", "cordoned", "preflight", "spare"):
+                states[state] = left & self._set_of(self._marks[UNREADY[state]])
+                left -= states[state]
+            return {**states, "ready": left}
+
+    @property
+    def topology(self) -> tuple[str, ...]:
+        return self._catalog.levels
+
+    @property
+    def resources(self) -> tuple[str, ...]:
+        """The names of its resources, in the order in which a native policy gets them."""
+        return tuple(self._catalog.resources)
+
+    @property
+    def placements(self) -> list[Placement]:
+        """Those that have not been released, oldest first."""
+        with self._reading():
+            return self._placements()
+
+    def node(self, node: int | str) -> Node:
+        """The description of a node, by index or name."""
+        with self._reading():
+            return self._catalog.node(self._index(node))
+
+    def names(self, nodes: Iterable[int]) -> list[str]:
+        """The name at each of the indices, such as a placement's members."""
+        catalog = self._catalog
+        return [catalog.name_of(_checks.integer("a node", index, 0, catalog.size - 1)) for index in nodes]
+
+    def available(self, resource: str) -> NDArray[Any]:
+        """What no placement holds, by node index: floats for cpu, and integers for the rest."""
+        with self._reading():
+            catalog = self._catalog
+            open_nodes = (self._occupancy[IDLE] | self._occupancy[SHARED]) & self._marks[PRESENT]
+            units = self._available[catalog.column(resource), : catalog.size] * catalog.unpack(open_nodes)
+        return units / scale(resource) if scale(resource) > 1 else units
+
+    def place_many(
+        self, gangs: Iterable[int | Gang], policy: Policy = "best_fit", *, rng: Any = None
+    ) -> Batch:
+        """Tries each gang in order, in one call. A size stands for a gang of so many whole nodes."""
+        sizes = None
+        if isinstance(gangs, np.ndarray) and gangs.dtype.kind in "iu" and gangs.ndim == 1:
+            sizes = np.array(gangs, subok=False)
+            for size in (sizes.min(initial=1), sizes.max(initial=1)):
+                _checks.integer("size", size, 1, SIZE_LIMIT)
+            listed, sizes = [_ONE_NODE], sizes.astype(np.int64)
+        elif not isinstance(gangs, Iterable):
+            raise TypeError(f"place_many takes sizes or gangs, not {gangs!r}")
+        else:
+            given: list[Any] = list(gangs)
+            if any(isinstance(gang, Gang) for gang in given):
+                listed = [gang if isinstance(gang, Gang) else Gang(gang) for gang in given]
+            else:
+                listed = [_ONE_NODE]
+                sizes = np.array([_checks.integer("size", size, 1, SIZE_LIMIT) for size in given], np.int64)
+        with self._writing():
+            return self._place_many(listed, sizes, policy, rng)
+
+    def occupy(self, gang: Gang, members: Members) -> Placement:
+        """Charges work that already runs. `members` has the node of each member, or that for each role's name.
+
+        Only room is checked: not selectors, taints, topology or health.
+        """
+        with self._writing():
+            return self._occupy(self._seat(gang, members))
+
+    def _seat(self, gang: Gang, members: Members) -> Placement:
+        """A placement that is neither charged nor counted."""
+        _checks.instance("gang", gang, Gang)
+        if (members.keys() if isinstance(members, Mapping) else None) != (gang.roles.keys() or None):
+            wanted = f"map the roles {', '.join(gang.roles)} to" if gang.roles else "list"
+            raise ValueError(f"members must {wanted} the nodes of the members, not {members!r:.80}")
+        parts: list[Any] = (
+            [members[name] for name in gang.roles] if isinstance(members, Mapping) else [members]
+        )
+        roles = seatings_of(gang, [self._indices(part) for part in parts])
+        names = self._current_compiler().number(tuple(gang.roles))
+        seated = self._describe(*plan_arrays(self._catalog, roles), names)
+        self._commits -= 1
+        return seated
+
+    def _occupy(self, seated: Placement, own: Callable[[Placement], None] | None = None) -> Placement:
+        """If `own` raises, it must not have kept the placement, and nothing has changed."""
+        spares = seated.nodes & self._set_of(self._marks[SPARE])
+        placement, unmarked = self._adopt(*seated._record()), False
+        try:
+            if spares:
+                self._mark(SPARE, spares, False)  # A spare is idle, so the next pass looks for another.
+                unmarked = True
+            if own is not None:
+                own(placement)
+        except Exception:
+            self._retract(placement)
+            if unmarked:
+                self._mark(SPARE, spares, True)
+            raise
+        return placement
+
+    def explain(self, gang: Gang) -> Explanation:
+        """Whether a gang fits now, later or never, and what rules each node out. It changes nothing."""
+        with self._reading():
+            verdict, fit = self._judge(gang)
+            return Explanation(verdict, fit, count_causes(self, gang), gang)
+
+    def cordon(self, nodes: Nodes) -> None:
+        """Keeps new work off the nodes. What runs there stays."""
+        with self._writing():
+            self._mark(CORDONED, self._resolve(nodes), True)
+
+    def uncordon(self, nodes: Nodes) -> None:
+        with self._writing():
+            self._mark(CORDONED, self._resolve(nodes), False)
+
+    def add(self, nodes: Node | Iterable[Node]) -> NodeSet:
+        """Adds nodes, and returns their indices."""
+        listed = _node_list(nodes)
+        with self._writing():
+            first = self._catalog.size
+            for node in listed:
+                if self._has(self._catalog.index_of(node.name)):
+                    raise ValueError(f"the cluster already has a node named {node.name!r}")
+            added = NodeSet(range(first, first + len(listed)))
+            self._move_to(self._catalog.with_nodes(dict(enumerate(listed, first))))
+            return added
+
+    def update(self, nodes: Node | Iterable[Node]) -> None:
+        """Replaces the resources, labels and taints of the nodes with those names. What runs on them stays.
+
+        A busy node cannot change its topology labels, shrink below what is used, or if held whole change its resources.
+        """
+        listed = _node_list(nodes)
+        with self._writing():
+            changed = {self._index(node.name): node for node in listed}
+            idle, shared = (self._set_of(bits) for bits in self._occupancy)
+            for index in changed.keys() - idle:
+                _check_busy_change(self, index, changed[index], shared=index in shared)
+            self._move_to(self._catalog.with_nodes(changed))
+
+    def remove(self, nodes: Nodes) -> None:
+        """Removes empty nodes. The others keep their indices, and these indices are not used again."""
+        with self._writing():
+            removed = self._resolve(nodes)
+            if busy := removed - self._set_of(self._occupancy[IDLE]):
+                name = self._catalog.name_of(min(busy))
+                raise ValueError(f"node {name!r} is busy: release what runs there before removing it")
+            for mark in range(READY):
+                self._mark(mark, removed, False)
+
+    def copy(self) -> Self:
+        """An independent cluster with the same nodes and health, and its own `placements` of the same room."""
+        with self._reading():
+            twin = type(self).__new__(type(self))
+            twin._start(self._catalog)
+            twin._marks[:] = self._marks
+            twin._mark(SPARE, twin.nodes, False)  # Spares belong to a scheduler, and the copy has none.
+            twin._role_names[:] = self._role_names
+            for placement in self._placements():
+                twin._commits = placement._serial
+                twin._adopt(*placement._record())
+            twin._commits, twin.notes = self._commits, self.notes
+            return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._pickler().reduce_cluster(self)
+
+    def _reduce_placement(self, placement: Placement, live: bool) -> tuple[Any, ...]:
+        return self._pickler().reduce_placement(self, placement, live)
+
+    def _reduce_batch(self, placements: list[Placement | None]) -> tuple[Any, ...]:
+        return self._pickler().load_batch, (self, placements)
+
+    def check(self) -> None:
+        """Raises AssertionError if any invariant is broken."""
+        with self._reading():
+            audit(self)

@@ -1,0 +1,198 @@
+"""Replays a grid of rules, loads, seeds and windows."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gangsched import _checks
+from gangsched._analysis.fragmentation import fragmentation
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.view import Policy
+from gangsched._compare.comparison import Comparison, Run
+from gangsched._compare.task import Task, Workload
+from gangsched._core import POLICIES
+from gangsched._model.trace import Trace
+from gangsched._scheduler.plugins import Plugin
+from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.scheduler import ORDERS
+from gangsched._sim.simulate import simulate
+
+if TYPE_CHECKING:
+    from gangsched._compare.executors import Grid
+
+MAX_RUNS = 100_000
+_BUILT_IN = {"order": ORDERS, "policy": POLICIES}
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    # A LowLevelCallable is a tuple.
+    single = isinstance(given, str) or not isinstance(given, Iterable) or hasattr(given, "signature")
+    values = [given] if single else list(itertools.islice(given, MAX_RUNS + 1))
+    if not values:
+        raise ValueError(f"{name} must have at least one value")
+    return values
+
+
+def _once_each(name: str, values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"{name} has {value!r} twice")
+        seen.add(value)
+    return values
+
+
+def _rules(what: str, given: Any) -> dict[str, Any]:
+    """Each choice by its name. Functions that share one are numbered."""
+    choices = _listed(what, given.values() if isinstance(given, Mapping) else given)
+    names: list[str] = []
+    if isinstance(given, Mapping):
+        names = [_checks.text(f"the name of a {what}", name) for name in given]
+    for rule in choices[len(names) :]:
+        if isinstance(rule, str | int | np.integer):
+            names.append(str(rule))
+        else:
+            name = getattr(getattr(rule, "func", rule), "__name__", type(rule).__name__)
+            numbered = (f"{name} {number}" for number in itertools.count(2))
+            names.append(next(each for each in itertools.chain([name], numbered) if each not in names))
+    rules = dict(zip(_once_each(what, names), choices, strict=True))
+    for name, rule in rules.items():
+        if what in _BUILT_IN and isinstance(rule, str) and rule not in _BUILT_IN[what]:
+            rules[name] = Plugin.read(rule, what)
+    return rules
+
+
+def _check_options(
+    cluster: Cluster, rules: Mapping[str, Mapping[str, Any]], options: Mapping[str, Any]
+) -> None:
+    """A replay of no jobs finds a bad argument now, which would otherwise fail every run."""
+    known = inspect.signature(simulate).parameters.keys() - {"rng", "_monitor", "pod_by_pod"}
+    if unknown := sorted(options.keys() - known):
+        raise TypeError(f"compare() takes no argument {unknown[0]!r}")
+    for what, choices in rules.items():
+        for rule in choices.values():
+            if not isinstance(rule, Plugin):
+                simulate(cluster, Trace([], [], []), **{what: rule}, **options)
+
+
+def _offered_load(cluster: Cluster, trace: Trace) -> float:
+    """A replay tells what each job weighs on this cluster, and leaves out those that can never start."""
+    record = simulate(cluster, trace, backfill="none")._record
+    if not record.spent["useful"] or not np.ptp(trace.submit):
+        raise ValueError("load needs a trace with jobs that fit, and that are not all submitted at once")
+    return record.spent["useful"] / record.capacity / float(np.ptp(trace.submit))
+
+
+def _traces(
+    cluster: Cluster,
+    source: Trace | Callable[..., Trace],
+    loads: list[Any],
+    seeds: list[int],
+    notes: list[str],
+) -> dict[tuple[float | None, int], tuple[Trace, float]]:
+    """The trace and its stretch, for each load and seed."""
+    keys = list(itertools.product(loads, seeds))
+    if not isinstance(source, Trace):
+        made = [source(rng=seed) if load is None else source(rng=seed, load=load) for load, seed in keys]
+        for trace in made:
+            _checks.instance("what the trace function returns", trace, Trace)
+        return {key: (trace, 1) for key, trace in zip(keys, made, strict=True)}
+    if any(loads):
+        own = _offered_load(cluster, source)
+        notes.append(
+            f"The trace's own load is {own:.3g}. The times between its submits were scaled to give each load."
+        )
+    return {(load, seed): (source, 1 if load is None else own / load) for load, seed in keys}
+
+
+def _execute(grid: "Grid", executor: Any, workers: int | None) -> None:
+    from gangsched._compare.executors import connect, usable_cores
+
+    if executor is None:
+        grid.run_here(workers or usable_cores())
+    elif isinstance(executor, str):
+        with connect(executor) as client:
+            grid.run_on_dask(client)
+    elif isinstance(executor, Executor):
+        grid.run_on(executor)
+    else:
+        grid.run_on_dask(executor)
+
+
+def _check_means(executor: Any, workers: int | None, progress: object) -> None:
+    if isinstance(executor, str):
+        _checks.text("executor", executor)
+    elif not (executor is None or isinstance(executor, Executor) or hasattr(executor, "get_executor")):
+        raise TypeError(f"executor must be an Executor, a Dask client or its address, not {executor!r}")
+    if workers is not None and _checks.integer("workers", workers, 1, 4096) and executor is not None:
+        raise ValueError("workers is for this machine's cores: give it or an executor, not both")
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be a function, not {progress!r}")
+
+
+def compare(
+    cluster: Cluster,
+    trace: Trace | Callable[..., Trace],
+    *,
+    backfill: str | int | Iterable[str | int] = "easy",
+    order: "Order | Iterable[Order] | Mapping[str, Order]" = "fifo",
+    policy: "Policy | Iterable[Policy] | Mapping[str, Policy]" = "best_fit",
+    load: float | Iterable[float | None] | None = None,
+    seeds: int | Iterable[int] = 1,
+    windows: int = 1,
+    level: str | None = None,
+    executor: Any = None,
+    workers: int | None = None,
+    progress: Callable[[float], None] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Replays every combination of the rules and loads, for each seed and window. Other options are `simulate`'s.
+
+    An order or a policy may also be "file.py:function", and a mapping gives each a name. `seeds` is a count or the
+    seeds. `windows` cuts the trace into parts with equally many jobs. A `load` is the share of the cluster's time
+    that the jobs ask for, reached by scaling the times between submits; but if `trace` is a function, it is called
+    with `rng=` and any `load=`. Fragmentation is taken at `level`: by default the topology's finest, or "node".
+    It runs on `workers` cores, by default all; or on `executor`: a concurrent.futures one, a Dask client or address.
+    """
+    from gangsched._compare.executors import Grid
+
+    _checks.instance("cluster", cluster, Cluster)
+    if not isinstance(trace, Trace) and not callable(trace):
+        raise TypeError(f"trace must be a Trace or a function that makes one, not {trace!r}")
+    _check_means(executor, workers, progress)
+    cluster = cluster.copy()
+    level = ("node", *cluster.topology)[-1] if level is None else level
+    fragmentation(cluster, level=level)
+    rules = {k: _rules(k, v) for k, v in {"backfill": backfill, "order": order, "policy": policy}.items()}
+    loads = [
+        None if each is None else _checks.number("load", each, 1e-6, 1e4) for each in _listed("load", load)
+    ]
+    if not isinstance(seeds, Iterable):
+        seeds = range(_checks.integer("seeds", seeds, 1, MAX_RUNS))
+    seeds = _once_each("seeds", [_checks.integer("a seed", seed) for seed in _listed("seeds", seeds)])
+    windows = _checks.integer("windows", windows, 1, MAX_RUNS)
+    axes: list[Any] = [_once_each("load", loads), *rules.values(), seeds, range(windows)]
+    if (count := math.prod(map(len, axes))) > MAX_RUNS:
+        raise ValueError(f"the grid has {count:,} runs; the limit is {MAX_RUNS:,}")
+    if isinstance(options.get("spares"), Iterable) and iter(options["spares"]) is options["spares"]:
+        options["spares"] = list(options["spares"])
+    _check_options(cluster, rules, options)
+
+    notes: list[str] = []
+    traces = _traces(cluster, trace, loads, seeds, notes)
+    if windows > max(fewest := min(len(jobs) for jobs, _ in traces.values()), 1):
+        raise ValueError(f"windows must be at most the trace's {fewest:,} jobs, not {windows}")
+    workloads = {jobs: Workload(cluster, jobs, level, windows, options) for jobs, _ in traces.values()}
+    work = []
+    for each_load, *names, seed, window in itertools.product(*axes):
+        jobs, stretch = traces[each_load, seed]
+        chosen = {what: rules[what][name] for what, name in zip(rules, names, strict=True)}
+        run = Run(names[0], names[1], names[2], each_load, seed, window)
+        work.append((workloads[jobs], Task(run, chosen, stretch, seed == seeds[0] and not window)))
+    _execute(grid := Grid(work, progress), executor, workers)
+    return Comparison(grid.runs, [*notes, *grid.notes], one_trace=isinstance(trace, Trace))

@@ -1,0 +1,1 @@
+"""The values that describe work and machines: nodes, gangs, quotas, traces and faults."""

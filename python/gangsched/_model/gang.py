@@ -1,0 +1,149 @@
+"""What a job asks for."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from gangsched import _checks
+from gangsched._core import GangBase
+from gangsched._model.quantities import LARGEST, Quantity, parse_amounts, show_amounts
+from gangsched._model.selectors import checked_selector, checked_taints
+from gangsched._model.value import Value
+
+SIZE_LIMIT = 2**31 - 1
+ROLE_LIMIT = 256
+_OPTIONS = ("selector", "tolerations", "within", "near", "segment", "spread")
+_NO_ROLES: Mapping[str, "Gang"] = MappingProxyType({})
+
+
+def _level(name: str, level: object) -> str | None:
+    return None if level is None else _checks.text(name, level)
+
+
+def _segment(segment: object, size: int, min_size: int) -> tuple[str, int] | None:
+    if segment is None:
+        return None
+    if not isinstance(segment, tuple | list) or len(segment) != 2:
+        raise TypeError(f"segment must be a level and a size, such as ('rack', 8), not {segment!r}")
+    members = _checks.integer("the size of a segment", segment[1], 1)
+    for name, total in (("size", size), ("min_size", min_size)):
+        if total % members:
+            raise ValueError(f"a segment of {members} does not divide the gang's {name} of {total}")
+    return _checks.text("the level of a segment", segment[0]), members
+
+
+def _needs(requests: object, size: int) -> tuple[tuple[str, int], ...]:
+    if requests is None:
+        return ()
+    needs = sorted(item for item in parse_amounts("requests", requests).items() if item[1])
+    if not needs:
+        raise ValueError(f"requests must ask for something, not {requests!r}; leave it out for whole nodes")
+    for resource, amount in needs:
+        if amount * size > LARGEST:
+            shown = show_amounts({resource: amount})[resource]
+            raise ValueError(f"requests of {shown} {resource!r} for each of {size} members overflow 64 bits")
+    return tuple(needs)
+
+
+class Gang(Value, GangBase):
+    """`size` members that start together. Each takes `requests` of a node, or else a whole node.
+
+    With `min_size`, it takes as many as fit but no fewer. `selector` and `tolerations` say which nodes suit.
+    `within` (required), `near` (preferred), `segment` (groups, each in one domain) and `spread` (one member
+    a domain) name levels of the cluster's topology. A Gang is immutable, and can be placed many times.
+    """
+
+    __slots__ = ("_needs", "min_size", "roles", "size", *_OPTIONS)
+    size: int
+    min_size: int
+    selector: str
+    tolerations: tuple[str, ...]
+    within: str | None
+    near: str | None
+    segment: tuple[str, int] | None
+    spread: str | None
+    roles: Mapping[str, "Gang"]
+    _needs: tuple[tuple[str, int], ...]
+
+    def __init__(
+        self,
+        size: int,
+        requests: Mapping[str, Quantity] | None = None,
+        *,
+        min_size: int | None = None,
+        selector: str | Mapping[str, str] | None = None,
+        tolerations: Iterable[str] = (),
+        within: str | None = None,
+        near: str | None = None,
+        segment: tuple[str, int] | None = None,
+        spread: str | None = None,
+    ) -> None:
+        size = _checks.integer("size", size, 1, SIZE_LIMIT)
+        min_size = size if min_size is None else _checks.integer("min_size", min_size, 1, size)
+        self._fill(
+            size=size,
+            min_size=min_size,
+            _needs=_needs(requests, size),
+            selector=checked_selector(selector),
+            tolerations=checked_taints("toleration", tolerations),
+            within=_level("within", within),
+            near=_level("near", near),
+            segment=_segment(segment, size, min_size),
+            spread=_level("spread", spread),
+            roles=_NO_ROLES,
+        )
+
+    @classmethod
+    def of(cls, roles: Mapping[str, "Gang"], *, within: str | None = None, near: str | None = None) -> "Gang":
+        """One gang of several named roles. `within` and `near` apply to all of its members together."""
+        if not isinstance(roles, Mapping):
+            raise TypeError(f"roles must map names to gangs, not {roles!r}")
+        _checks.integer("the number of roles", len(roles), 1, ROLE_LIMIT)
+        for name, role in roles.items():
+            _checks.text("a role's name", name)
+            if not isinstance(role, Gang):
+                raise TypeError(f"role {name!r} must be a Gang, not {role!r}")
+            if role.roles:
+                raise ValueError(f"role {name!r} has roles of its own: list them all in one Gang.of")
+        gang = cls.__new__(cls)
+        gang._fill(
+            size=_checks.integer("the size of all roles", sum(r.size for r in roles.values()), 1, SIZE_LIMIT),
+            min_size=sum(role.min_size for role in roles.values()),
+            _needs=(),
+            selector="",
+            tolerations=(),
+            within=_level("within", within),
+            near=_level("near", near),
+            segment=None,
+            spread=None,
+            roles=MappingProxyType(dict(roles)),
+        )
+        return gang
+
+    @property
+    def requests(self) -> dict[str, Quantity] | None:
+        """What each member takes. None for whole nodes, and for a gang of roles."""
+        return show_amounts(dict(self._needs)) or None
+
+    def _parts(self) -> list["Gang"]:
+        return list(self.roles.values()) or [self]
+
+    def _maker(self) -> Any:
+        return Gang.of if self.roles else Gang
+
+    def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        if self.roles:
+            return (dict(self.roles),), {"within": self.within, "near": self.near}
+        options = {"min_size": self.min_size if self.min_size < self.size else None}
+        options |= {name: getattr(self, name) for name in _OPTIONS}
+        return (self.size, self.requests) if self._needs else (self.size,), options
+
+    def _replace(self, **changes: Any) -> "Gang":
+        """With other values for some of its options."""
+        arguments, options = self._arguments()
+        made: Gang = self._maker()(*arguments, **(options | changes))
+        return made
+
+    def _key(self) -> tuple[Any, ...]:
+        where = self.selector, self.tolerations, self.within, self.near, self.segment, self.spread
+        return self.size, self.min_size, self._needs, where, tuple(self.roles.items())

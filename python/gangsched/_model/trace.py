@@ -1,0 +1,333 @@
+"""A table of jobs to replay."""
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gangsched import _checks
+from gangsched._model.gang import Gang
+
+# Whole seconds up to here are exact as doubles, and so are sums of a few.
+MAX_SECONDS = 1e15
+MAX_SIZE = 2**31 - 1
+
+Column = NDArray[Any]
+
+
+def _array(name: str, values: ArrayLike) -> Column:
+    if np.ma.is_masked(values):
+        values = np.where(np.ma.getmaskarray(values), np.array(None), np.asarray(values))  # type: ignore[arg-type]
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must have one value for each job, not nested lists") from None
+    if array.ndim != 1:
+        found = f"the shape {array.shape}" if array.ndim else f"{values!r:.60}"
+        raise ValueError(f"{name} must have one value for each job, not {found}")
+    return array
+
+
+def _numbers(name: str, values: ArrayLike) -> NDArray[np.float64]:
+    """A copy as doubles, with NaN for None."""
+    array = _array(name, values)
+    if array.dtype.kind in "iuf":
+        return array.astype(np.float64)
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{name} must be plain numbers, not {array.dtype}: times are in seconds")
+    # numpy turns every item of a list into text if one is, so look at the items as they were given.
+    items = values if isinstance(values, list | tuple) else array.tolist()
+    for row, value in enumerate(items):
+        if value is not None and (isinstance(value, bool) or not isinstance(value, Real)):
+            raise TypeError(f"{name}[{row}] must be a number, not {value!r}")
+        if isinstance(value, int) and abs(value) > 1e300:
+            raise ValueError(f"{name}[{row}] is too large: it has {value.bit_length()} bits")
+    return np.array([np.nan if value is None else value for value in items], np.float64)
+
+
+def _require(name: str, column: Column, good: NDArray[np.bool_], rule: str) -> None:
+    if not good.all():
+        row = int(good.argmin())
+        raise ValueError(f"{name}[{row}] must be {rule}, not {column[row]:.16g}")
+
+
+def _instants(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    _require(name, column, np.abs(column) <= MAX_SECONDS, f"a time within {MAX_SECONDS:g} seconds of 0")
+    return column
+
+
+def _durations(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    _require(name, column, (column >= 0) & (column <= MAX_SECONDS), f"0 to {MAX_SECONDS:g} seconds")
+    return column
+
+
+def _optional_durations(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    bad = (column < 0) | (column > MAX_SECONDS)
+    _require(name, column, ~bad, f"0 to {MAX_SECONDS:g} seconds, or NaN for none")
+    return column
+
+
+def _counts(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    good = (column >= 1) & (column <= MAX_SIZE) & (column == np.floor(column))
+    _require(name, column, good, f"a whole number from 1 to {MAX_SIZE}")
+    return column.astype(np.int64)
+
+
+def _gpus(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    column[np.isnan(column)] = 0
+    good = (column >= 0) & (column <= MAX_SIZE) & (column == np.floor(column))
+    _require(name, column, good, f"a whole number from 0 to {MAX_SIZE}")
+    return column.astype(np.int64)
+
+
+def _names(name: str, values: ArrayLike) -> Column:
+    """Integers, or else text."""
+    array = _array(name, values)
+    if not len(array) or (array.dtype.kind in "iu" and array.max() < 2**63):
+        return array.astype(np.int64)
+    if array.dtype == np.dtypes.StringDType():
+        return array.copy()
+    items = values if isinstance(values, list | tuple) else array.tolist()
+    for row, value in enumerate(items):
+        if isinstance(value, bool) or not isinstance(value, str | int | np.integer):
+            raise TypeError(f"{name}[{row}] must be an integer or a string, not {value!r}")
+    if all(not isinstance(value, str) and abs(int(value)) < 2**63 for value in items):
+        return np.array(items, np.int64)
+    return np.array([str(value) for value in items], np.dtypes.StringDType())
+
+
+def _teams(name: str, values: Any) -> Column:
+    if isinstance(values, np.ndarray) and values.dtype == np.dtypes.StringDType():
+        return _array(name, values).copy()
+    if isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object):
+        values = ["" if value is None else value for value in values]
+    return _names(name, values).astype(np.dtypes.StringDType())
+
+
+def _priorities(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    good = (np.abs(column) <= MAX_SIZE) & (column == np.floor(column))
+    _require(name, column, good, f"a whole number within {MAX_SIZE} of 0")
+    return column.astype(np.int64)
+
+
+def _flags(name: str, values: ArrayLike) -> Column:
+    column = _array(name, values)
+    if len(column) and column.dtype != bool:
+        raise TypeError(f"{name} must be true or false for each job, not {column.dtype}")
+    return column.astype(bool)
+
+
+def _gangs(name: str, values: Any) -> Column:
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{name} must have a Gang for each job, or be a function of the size, not {values!r}")
+    column: Column = np.fromiter(values, object)
+    if not set(map(type, column)) <= {Gang}:
+        for row, value in enumerate(column):
+            if not isinstance(value, Gang):
+                raise TypeError(f"{name}[{row}] must be a Gang, not {value!r}")
+    return column
+
+
+def _gangs_by_size(make: Callable[[int], Gang], size: Column) -> Column:
+    sizes, which = np.unique(size, return_inverse=True)
+    return np.fromiter(map(make, sizes.tolist()), object)[which]
+
+
+# Each checks what it is given, and returns a contiguous copy.
+_COLUMNS: dict[str, Callable[[str, ArrayLike], Column]] = {
+    "submit": _instants,
+    "runtime": _durations,
+    "size": _counts,
+    "estimate": _optional_durations,
+    "job_id": _names,
+    "gang": _gangs,
+    "gpus": _gpus,
+    "team": _teams,
+    "priority": _priorities,
+    "preemptible": _flags,
+}
+
+
+_OPTIONAL = ("gang", "gpus", "team", "priority", "preemptible")
+
+
+def _frozen(column: Column) -> Column:
+    """numpy refuses to make a view of a read-only array writable again."""
+    column.flags.writeable = False
+    return column.view()
+
+
+class Trace:
+    """Jobs to replay, as read-only arrays with an entry for each. Times are in seconds.
+
+    The jobs may come in any order. An estimate is kept as given, even below the runtime; NaN means none.
+    `gang` gives each job a shape, and so its size: it has a Gang for each, or is a function of the size.
+    A job with `gpus` above 0 gets its members when it is replayed, to suit the cluster's nodes.
+    A slice, a boolean mask or an array of indices gives a trace of those jobs.
+    """
+
+    __slots__ = ("_columns", "_nodes", "_notes")
+
+    def __init__(
+        self,
+        submit: ArrayLike,
+        runtime: ArrayLike,
+        size: ArrayLike | None = None,
+        estimate: ArrayLike | None = None,
+        *,
+        job_id: ArrayLike | None = None,
+        gang: Iterable[Gang] | Callable[[int], Gang] | None = None,
+        gpus: ArrayLike | None = None,
+        team: ArrayLike | Sequence[str | None] | None = None,
+        priority: ArrayLike | None = None,
+        preemptible: ArrayLike | None = None,
+        nodes: int | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        jobs = len(_array("submit", submit))
+        if size is None and gpus is not None and (gang is None or callable(gang)):
+            size = np.minimum(_counts("gpus", gpus), 1)
+        if size is None and (gang is None or callable(gang)):
+            raise TypeError("a trace needs a size, or else a gang, for each job")
+        gangs = None
+        if gang is not None:
+            gangs = _gangs("gang", _gangs_by_size(gang, _counts("size", size)) if callable(gang) else gang)  # type: ignore[arg-type]
+            size = np.fromiter(map(attrgetter("size"), gangs), np.int64, len(gangs))
+        given: dict[str, Any] = {
+            "gang": gangs,
+            "gpus": gpus,
+            "team": team,
+            "priority": priority,
+            "preemptible": preemptible,
+            "submit": submit,
+            "runtime": runtime,
+            "size": size,
+            "estimate": np.full(jobs, np.nan) if estimate is None else estimate,
+            "job_id": np.arange(jobs) if job_id is None else job_id,
+        }
+        columns = {
+            name: _frozen(_COLUMNS[name](name, values))
+            for name, values in given.items()
+            if values is not None or name not in _OPTIONAL
+        }
+        for name, column in columns.items():
+            if len(column) != jobs:
+                raise ValueError(f"{name} has length {len(column)}, but submit has length {jobs}")
+        if isinstance(notes, str) or not isinstance(notes, Iterable):
+            raise TypeError(f"notes must be a sequence of strings, not {notes!r}")
+        self._notes = tuple(_checks.text("a note", note) for note in notes)
+        self._nodes = None if nodes is None else _checks.integer("nodes", nodes, 1, MAX_SIZE)
+        self._columns = columns
+
+    @property
+    def submit(self) -> NDArray[np.float64]:
+        """When each job arrives."""
+        return self._columns["submit"]
+
+    @property
+    def runtime(self) -> NDArray[np.float64]:
+        """How long each job runs once it has started."""
+        return self._columns["runtime"]
+
+    @property
+    def size(self) -> NDArray[np.int64]:
+        """How many whole nodes each job needs, or how many members its gang has."""
+        return self._columns["size"]
+
+    @property
+    def estimate(self) -> NDArray[np.float64]:
+        """How long each job said that it would run, or NaN."""
+        return self._columns["estimate"]
+
+    @property
+    def job_id(self) -> Column:
+        """Each job's name, as integers or as text. By default, its row."""
+        return self._columns["job_id"]
+
+    @property
+    def gang(self) -> NDArray[np.object_] | None:
+        """Each job's Gang, or None if all take whole nodes anywhere."""
+        return self._columns.get("gang")
+
+    @property
+    def gpus(self) -> NDArray[np.int64] | None:
+        """The GPUs of each job that gives no nodes, and 0 for the others. None if all give nodes."""
+        return self._columns.get("gpus")
+
+    @property
+    def team(self) -> Column | None:
+        """Each job's team, as text that is empty for none; or None if no job has one."""
+        return self._columns.get("team")
+
+    @property
+    def priority(self) -> NDArray[np.int64] | None:
+        """Higher goes first. None if all are equal."""
+        return self._columns.get("priority")
+
+    @property
+    def preemptible(self) -> NDArray[np.bool_] | None:
+        """None if all are."""
+        return self._columns.get("preemptible")
+
+    @property
+    def nodes(self) -> int | None:
+        """The size of the cluster that the jobs came from, if known."""
+        return self._nodes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How many rows of the source were dropped or changed, and why."""
+        return self._notes
+
+    def replace(self, **changes: Any) -> "Trace":
+        """A trace with other values for some of the constructor's arguments."""
+        if "size" in changes and "gang" not in changes and self.gang is not None:
+            raise ValueError("this trace's gangs settle its sizes: replace gang too, or with None")
+        arguments: dict[str, Any] = {**self._columns, "nodes": self._nodes, "notes": self._notes}
+        return Trace(**(arguments | changes))
+
+    def _with_gangs(self, gangs: Column, which: Column) -> "Trace":
+        """With `gangs[which]` in place of `gpus`. The other columns are shared."""
+        sizes = np.array([gang.size for gang in gangs], np.int64)
+        trace = Trace.__new__(Trace)
+        trace._nodes, trace._notes = self._nodes, self._notes
+        trace._columns = self._columns | {"gang": _frozen(gangs[which]), "size": _frozen(sizes[which])}
+        del trace._columns["gpus"]
+        return trace
+
+    def __len__(self) -> int:
+        return len(self.submit)
+
+    def __getitem__(self, rows: slice | ArrayLike) -> "Trace":
+        if not isinstance(rows, slice):
+            index = np.asarray(rows)
+            if index.ndim != 1 or (len(index) and index.dtype.kind not in "biu"):
+                raise TypeError(f"a trace takes a slice, a mask or an array of indices, not {rows!r:.60}")
+            rows = index if len(index) or index.dtype == bool else index.astype(np.intp)
+        chosen: Any = rows
+        return _rebuild({name: c[chosen] for name, c in self._columns.items()}, self._nodes, self._notes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self._columns, self._nodes, self._notes)
+
+    def __repr__(self) -> str:
+        parts = [f"{len(self):,} job{'s' * (len(self) != 1)}"]
+        if len(self):
+            counts, unit = (self.size, "nodes") if self.gpus is None else (self.gpus, "GPUs")
+            parts.append(f"of {counts.min():,} to {counts.max():,} {unit}")
+            parts.append(f"over {np.ptp(self.submit) / 86400:,.1f} days")
+        cluster = "" if self._nodes is None else f", for a cluster of {self._nodes:,}"
+        return f"<Trace: {' '.join(parts)}{cluster}>"
+
+
+def _rebuild(columns: dict[str, Column], nodes: int | None, notes: tuple[str, ...]) -> Trace:
+    return Trace(**columns, nodes=nodes, notes=notes)

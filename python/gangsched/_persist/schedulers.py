@@ -1,0 +1,210 @@
+"""A scheduler, to and from its document. Nothing in a document is trusted."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+from gangsched import _checks
+from gangsched._cluster.audit import meets_gang
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.marks import IDLE, SPARE
+from gangsched._core import NodeSet, Placement
+from gangsched._model.gang import Gang
+from gangsched._model.quantities import show_amounts
+from gangsched._model.quota import Quota
+from gangsched._persist import schema
+from gangsched._persist.clusters import describe_placement, nodes_among, restore_placement
+from gangsched._scheduler.scheduler import BACKFILLS, Scheduler
+from gangsched._scheduler.state import JobEntry
+
+
+def _describe_role(gang: Gang) -> schema.Gang:
+    where = gang.selector, gang.tolerations, gang.within, gang.near, gang.segment, gang.spread
+    return schema.Gang(gang.size, gang.min_size, dict(gang._needs), *where)
+
+
+def _describe_gang(gang: Gang) -> schema.Gang | schema.Roles:
+    roles = {name: _describe_role(role) for name, role in gang.roles.items()}
+    return schema.Roles(roles, gang.within, gang.near) if roles else _describe_role(gang)
+
+
+def _restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
+    if isinstance(saved, schema.Roles):
+        roles = {name: _restore_gang(role) for name, role in saved.roles.items()}
+        return Gang.of(roles, within=saved.within, near=saved.near)
+    options = {
+        name: getattr(saved, name) for name in saved.__struct_fields__ if name not in ("size", "requests")
+    }
+    return Gang(saved.size, show_amounts(saved.requests) or None, **options)
+
+
+def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
+    job, fields = scheduler._jobs[slot], scheduler._job_fields(slot)
+    placement, surplus, claim = scheduler._holds(slot)
+    lost = None if placement is None or not fields["lost"] else fields["lost"] & placement.nodes
+    return schema.Job(
+        name=job.name,
+        gang=gang,
+        estimate=schema.real(fields["estimate"]),
+        priority=fields["priority"],
+        team=job.team,
+        preemptible=fields["preemptible"],
+        rank=0.0 if isinstance(scheduler._order, str) else schema.real(fields["rank"]),
+        since=None if math.isnan(fields["since"]) else fields["since"],
+        placement=None if placement is None else placement._serial,
+        ends="inf" if placement is None or fields["ends"] == math.inf else fields["ends"],
+        stopping=fields["stopping"],
+        surplus=None if surplus is None else surplus._serial,
+        lost=str(lost) if lost else None,
+        claim=None if claim is None else describe_placement(scheduler.cluster, claim),
+    )
+
+
+def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
+    """A policy or an order that is a function is left out. The caller holds the cluster's lock, for writing."""
+    scheduler._catch_up()
+    cluster, fields = scheduler.cluster, scheduler._book_fields()
+    gangs: dict[Gang, int] = {}
+    jobs = [
+        _describe_job(scheduler, slot, gangs.setdefault(scheduler._jobs[slot].gang, len(gangs)))
+        for slot in scheduler._slots.values()
+    ]
+    quotas, spares = scheduler._quotas, scheduler._spares
+    held = cluster._set_of(cluster._marks[SPARE] & cluster._occupancy[IDLE])
+    if isinstance(spares, NodeSet):
+        spares &= cluster.nodes
+    return schema.Scheduler(
+        backfill=next((name for name, n in BACKFILLS.items() if n == fields["depth"]), fields["depth"]),
+        order=scheduler._order if isinstance(scheduler._order, str) else None,
+        policy=scheduler._policy if isinstance(scheduler._policy, str) else None,
+        quotas=None
+        if quotas is None
+        else {team: schema.Quota(quota._guaranteed, quota._limit) for team, quota in quotas.items()},
+        preemption=fields["preemption"],
+        spares=spares if isinstance(spares, int) else str(spares),
+        preflight=scheduler._preflight,
+        held_spare=str(held) if spares else "",
+        teams=dict(zip(scheduler._teams, fields["teams_served"], strict=True)),
+        served=fields["served"],
+        gangs=[_describe_gang(gang) for gang in gangs],
+        jobs=jobs,
+        now=None if scheduler._now == -math.inf else scheduler._now,
+        settled_until=schema.real(fields["settled_until"]),
+        random=f"{fields['random']:016x}",
+        **scheduler._counts(),
+    )
+
+
+def _check_suits(cluster: Cluster, gang: Gang, placement: Placement, *, whole: bool) -> None:
+    _, needs, number = placement._record()
+    taken = sorted((role, cluster.resources[resource], amount) for role, resource, amount in needs.tolist())
+    asked = [(index, *need) for index, role in enumerate(gang._parts()) for need in role._needs]
+    if taken != asked or cluster._role_names[number] != tuple(gang.roles):
+        raise ValueError(f"placement {placement._serial} is not of its job's gang")
+    if whole and not meets_gang(cluster._catalog, gang, placement):
+        raise ValueError(f"placement {placement._serial} does not have the size or the topology of its gang")
+
+
+def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: dict[int, Placement]) -> None:
+    cluster, name = scheduler.cluster, saved.name
+    if not isinstance(name, Hashable) or name in scheduler._slots:
+        raise ValueError(f"job {name!r} is not named once")
+    running = saved.placement is not None
+    if (saved.claim and running) or (
+        not running and (saved.stopping or saved.surplus is not None or saved.lost)
+    ):
+        raise ValueError(f"job {name!r} both waits and runs")
+    if saved.stopping and saved.surplus is not None:
+        raise ValueError(f"job {name!r} has both a stop and a shrink to confirm")
+    holds: list[Placement | None] = []
+    for serial in (saved.placement, saved.surplus):
+        if serial is not None and serial not in unowned:
+            raise ValueError(f"job {name!r} has placement {serial}, which is missing or another's")
+        holds.append(None if serial is None else unowned.pop(serial))
+    everything = NodeSet(range(cluster._catalog.size)) if saved.claim or saved.lost else NodeSet()
+    holds.append(
+        None if saved.claim is None else restore_placement(cluster, saved.claim, everything, charged=False)
+    )
+    for placement, whole in zip(holds, (True, False, True), strict=True):
+        if placement is not None:
+            _check_suits(cluster, gang, placement, whole=whole)
+    fields = {
+        "estimate": math.inf
+        if saved.estimate == "inf"
+        else _checks.number("estimate", float(saved.estimate)),
+        "priority": saved.priority,
+        "preemptible": saved.preemptible,
+        "rank": float(saved.rank),
+        "since": math.nan if saved.since is None else saved.since,
+        "ends": float(saved.ends),
+        "stopping": saved.stopping,
+        "lost": nodes_among(saved.lost, everything) if saved.lost else None,
+    }
+    scheduler._enter(JobEntry(name, gang, scheduler._compiled(gang), saved.team), fields, *holds)
+
+
+def _rule(name: str, given: Any, saved: str | None) -> Any:
+    if given is None and saved is None:
+        raise ValueError(f"its {name} was a function, which a file cannot hold: pass it as {name}=")
+    return saved if given is None else given
+
+
+def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
+    """Not through the constructor, since a quota may name a resource that no node has yet."""
+    if saved.quotas is not None:
+        if saved.quotas.keys() != saved.teams.keys():
+            raise ValueError("the teams are not those that have quotas")
+        scheduler._quotas = {
+            team: Quota(show_amounts(quota.guaranteed), limit=show_amounts(quota.limit))
+            for team, quota in saved.quotas.items()
+        }
+    if max(saved.teams.values(), default=0) > saved.served:
+        raise ValueError("a team has been served more than all teams together")
+    scheduler._teams, scheduler._layout = {team: scheduler._add_team() for team in saved.teams}, None
+    scheduler._catch_up()
+
+
+def _restore_spares(scheduler: Scheduler, text: str) -> None:
+    cluster = scheduler.cluster
+    held = nodes_among(text, cluster.nodes)
+    if held and not (scheduler._spares and held <= cluster._set_of(cluster._occupancy[IDLE])):
+        raise ValueError(f"nodes {held} are held spare, but are busy or the scheduler keeps no spares")
+    cluster._mark(SPARE, held, True)
+
+
+def restore_scheduler(
+    scheduler: Scheduler, cluster: Cluster, saved: schema.Scheduler, policy: Any, order: Any
+) -> Scheduler:
+    """Sets up a blank scheduler. `policy` and `order` stand in for the saved ones, unless they are None."""
+    policy, order = _rule("policy", policy, saved.policy), _rule("order", order, saved.order)
+    Scheduler.__init__(
+        scheduler,
+        cluster,
+        backfill=saved.backfill,
+        order=order,
+        policy=policy,
+        preemption=saved.preemption,
+        spares=saved.spares if isinstance(saved.spares, int) else NodeSet(saved.spares),
+        preflight=saved.preflight,
+    )
+    gangs = [_restore_gang(gang) for gang in saved.gangs]
+    names = [rule if isinstance(rule, str) else None for rule in (policy, order)]
+    with cluster._writing():
+        _restore_teams(scheduler, saved)
+        unowned = {placement._serial: placement for placement in cluster._placements()}
+        for job in saved.jobs:
+            if job.gang >= len(gangs) or (job.team is not None and job.team not in saved.teams):
+                raise ValueError(f"job {job.name!r} has an unknown gang or team")
+            _restore_job(scheduler, job, gangs[job.gang], unowned)
+        _restore_spares(scheduler, saved.held_spare)
+        scheduler._resume(
+            -math.inf if saved.now is None else saved.now,
+            # Under other rules, a pass is due.
+            float(saved.settled_until) if names == [saved.policy, saved.order] else -math.inf,
+            int(saved.random, 16),
+            saved.served,
+            list(saved.teams.values()),
+            saved.passes,
+            saved.attempts,
+        )
+    return scheduler

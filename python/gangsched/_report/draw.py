@@ -1,0 +1,201 @@
+"""Draws the plots that `gangsched.plot` and the report share. A time axis goes on to `until` at least."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gangsched import _checks
+from gangsched._compare import digest
+from gangsched._compare.digest import Digest
+from gangsched._report.subjects import Totals
+from gangsched._report.wording import duration, printable, time_unit
+from gangsched._sim.record import USES, Times
+from gangsched._sim.result import Result
+
+try:
+    from matplotlib import ticker
+    from matplotlib.axes import Axes
+    from matplotlib.colors import to_rgba_array
+except ImportError as error:
+    raise ImportError(
+        f"plots and reports need matplotlib: pip install 'gangsched[plot]' ({error})"
+    ) from error
+
+# The first is for no job.
+_JOB_COLOURS = (
+    *("#ffffff", "#27548a", "#4c8fca", "#9cc7e6", "#1f7a72", "#5fb7a5", "#a9cf7c"),
+    *("#e9c253", "#ee9447", "#cf5b4c", "#e39aa9", "#9a66ab", "#6470b8"),
+)
+_SERIES_COLOURS = ("#2563a8", "#e07b27", "#2a9272", "#c2453c", "#8460b0", "#8a6a4a", "#d377ad", "#59636e")
+_USE_COLOURS = ("#2a9272", "#c2453c", "#e9c253", "#e07b27", "#d5dbe1", "#59636e")
+_TIME_TICKS = (0, 1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 86400)
+STATISTICS = {"mean": "mean", "median": "median", "p99": "99th percentile"}
+_LONGEST_LABEL = 36
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def _axes(ax: Axes | None, grid: Any = None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    _checks.instance("ax", ax, Axes)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color("#98a2ad")
+    ax.tick_params(color="#98a2ad")
+    if grid:
+        ax.grid(axis=grid, color="#e6eaee")
+        ax.set_axisbelow(True)
+    return ax
+
+
+def _label(name: object) -> str:
+    """A name without its middle if it is long, or so wide that it would leave its plot no room."""
+    text, half = printable(name).replace("\n", " "), _LONGEST_LABEL // 2
+    label = text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+    while sum(1.6 if c.isupper() or c in "mw@%" or c > "\u2fff" else 1 for c in label) > _LONGEST_LABEL + 3:
+        half -= 1
+        label = f"{text[: half - 1]}…{text[-half:]}"
+    return label
+
+
+def _legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], columns: int | None = None) -> None:
+    if not any(names):
+        return
+    labels = [_label(name) for name in names]
+    legend = ax.legend(
+        handles,
+        labels,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns or max(1, 56 // (max(map(len, labels)) + 6)),
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0.2,
+        handlelength=1.2,
+        columnspacing=1.2,
+    )
+    for text in legend.get_texts():
+        text.set(**_LITERAL)
+
+
+def _series_colour(index: int) -> str:
+    return _SERIES_COLOURS[index % len(_SERIES_COLOURS)]
+
+
+def _dashes(index: int) -> str:
+    return ("-", "--", ":", "-.")[index // len(_SERIES_COLOURS) % 4]
+
+
+def _time_axis(ax: Axes, start: float, end: float) -> float:
+    """Returns the seconds in the axis's unit."""
+    seconds, name = time_unit(end)
+    ax.set(xlim=(start / seconds, end / seconds), xlabel=f"{name} since the first submit")
+    ax.ticklabel_format(axis="x", useOffset=False)
+    ax.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
+    return seconds
+
+
+def nodes(picture: digest.Picture, ax: Axes | None, until: float = 0) -> Axes:
+    ax = _axes(ax)
+    seconds = _time_axis(ax, picture.start, max(picture.end, until))
+    ax.imshow(
+        np.rint(to_rgba_array(_JOB_COLOURS) * 255).astype(np.uint8)[picture.cells],
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        extent=(picture.start / seconds, picture.end / seconds, -0.5, max(picture.nodes, 1) - 0.5),
+    )
+    ax.set_ylabel("node")
+    ax.yaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(lambda node, _: f"{round(node):,}")
+    return ax
+
+
+def _levels(result: Result | Digest) -> tuple[float, Times, Times]:
+    if isinstance(result, Digest):
+        return result.span, result.utilization, result.queue
+    return digest.extent(result)[1], *digest.levels(result)
+
+
+def _draw_levels(levels: Mapping[str, tuple[float, Times]], ax: Axes | None, until: float) -> Axes:
+    ax = _axes(ax, "y")
+    seconds = _time_axis(ax, 0, max(until, *(span for span, _ in levels.values())))
+    lines = []
+    for index, (span, level) in enumerate(levels.values()):
+        edges, colour = np.linspace(0, span / seconds, len(level) + 1), _series_colour(index)
+        lines.append(
+            ax.stairs(level, edges, baseline=None, color=colour, linewidth=1, linestyle=_dashes(index))
+        )
+        if len(levels) == 1:
+            ax.stairs(level, edges, fill=True, color=colour, alpha=0.15, linewidth=0)
+    _legend(ax, lines, list(levels))
+    return ax
+
+
+def utilization(named: Mapping[str, Result | Digest], ax: Axes | None, until: float = 0) -> Axes:
+    levels = {name: _levels(result) for name, result in named.items()}
+    ax = _draw_levels({name: (span, held) for name, (span, held, _) in levels.items()}, ax, until)
+    ax.set(ylim=(0, 1.03), yticks=[0, 0.5, 1], ylabel="utilization")
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    return ax
+
+
+def queue_length(named: Mapping[str, Result | Digest], ax: Axes | None, until: float = 0) -> Axes:
+    levels = {name: _levels(result) for name, result in named.items()}
+    ax = _draw_levels({name: (span, queue) for name, (span, _, queue) in levels.items()}, ax, until)
+    ax.set(ylim=(0, 1.05 * max(1, *(queue.max() for _, _, queue in levels.values()))), ylabel="jobs waiting")
+    ax.yaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    return ax
+
+
+def _wait_axis(ax: Axes, waits: Sequence[float]) -> None:
+    """Logarithmic, but for a linear foot that has room for no wait at all."""
+    known = [wait for wait in waits if not math.isnan(wait)] or [0]
+    shortest, longest = min(known), max(1, *known)
+    foot = max(tick for tick in _TIME_TICKS[1:] if tick <= max(1, shortest / 1.1, longest / 500))
+    ticks = [tick for tick in _TIME_TICKS if tick == 0 or tick >= foot]
+    top = next((tick for tick in ticks if tick >= longest), longest)
+    ax.set_yscale("symlog", linthresh=foot, linscale=0.5)
+    ax.set_yticks(ticks, [duration(tick).replace(".0 ", " ") for tick in ticks])
+    ax.set_ylim(foot if shortest > foot else -foot / 5, 1.2 * top)
+    ax.minorticks_off()
+
+
+def waits_by_size(named: Mapping[str, Totals], statistic: str, ax: Axes | None) -> Axes:
+    _checks.choice("statistic", statistic, tuple(STATISTICS))
+    groups = {name: each.waits_by_size for name, each in named.items()}
+    sizes = sorted(
+        {size for each in groups.values() for size in each}, key=lambda size: int(size.split("-")[0])
+    )
+    ax, lines, drawn = _axes(ax, "y"), [], []
+    for index, each in enumerate(groups.values()):
+        waits = [each[size][statistic] if size in each else math.nan for size in sizes]
+        lines += ax.plot(waits, marker="osD^v"[index % 5], markersize=4, color=_series_colour(index))
+        drawn += waits
+    _wait_axis(ax, drawn)
+    ax.set_xticks(range(len(sizes)), sizes, rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
+    ax.set(xlabel="members of the job", ylabel=f"{STATISTICS[statistic]} wait")
+    _legend(ax, lines, list(groups))
+    return ax
+
+
+def gpu_hours(named: Mapping[str, Totals], ax: Axes | None) -> Axes:
+    hours = np.array([[each.gpu_hours[use] for use in USES] for each in named.values()])
+    shares = hours / np.maximum(hours.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    ax, rows, bars = _axes(ax), range(len(named)), []
+    for use, colour, share, end in zip(USES, _USE_COLOURS, shares.T, shares.cumsum(axis=1).T, strict=True):
+        bars.append(ax.barh(rows, share, 0.7, end - share, color=colour))
+        ink = "white" if use in ("useful", "lost", "down") else "black"
+        labels = [f"{part:.0%}" if part >= 0.09 else "" for part in share]
+        ax.bar_label(bars[-1], labels, label_type="center", color=ink, fontsize="small")
+    ax.set_yticks(rows, [_label(name) for name in named], **_LITERAL)
+    ax.tick_params(axis="y", length=0)
+    units = " or ".join(sorted({f"{each.unit}-hours" for each in named.values()}))
+    ax.set(xlim=(0, 1), ylim=(len(named) - 0.5, -0.5), xlabel=f"share of {units}")
+    ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+    _legend(ax, bars, USES, 3)
+    return ax

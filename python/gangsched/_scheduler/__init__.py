@@ -1,0 +1,1 @@
+"""The scheduler that a host drives."""

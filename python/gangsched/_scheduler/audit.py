@@ -1,0 +1,60 @@
+"""Checks a scheduler's invariants, by working its totals out again from the placements."""
+
+from gangsched._cluster.audit import audit_gang, meets_gang, nodes_of_word, require
+from gangsched._core import Placement
+from gangsched._model.gang import Gang
+from gangsched._scheduler.state import SchedulerState
+
+
+def _charge(used: list[int], capacity: list[list[int]], placement: Placement) -> None:
+    pieces, needs, _ = placement._record()
+    for bits, word, role, each in pieces.tolist():
+        if each:
+            for of, resource, amount in needs.tolist():
+                used[resource] += amount * each * bits.bit_count() * (of == role)
+        else:
+            for node in nodes_of_word(bits, word):
+                for resource, column in enumerate(capacity):
+                    used[resource] += column[node]
+
+
+def audit_scheduler(scheduler: SchedulerState) -> None:
+    catalog, jobs = scheduler._cluster._catalog, scheduler._jobs
+    queued, placed = scheduler._queued(), scheduler._placed()
+    require(sorted(queued + placed) == sorted(jobs), "each job either waits or holds room")
+    require(all(scheduler._holds(slot)[:2] == (None, None) for slot in queued), "a waiting job holds nothing")
+    live = set(scheduler._cluster._placements())
+    usage = {team: [0] * len(catalog.resources) for team in scheduler._teams}
+    capacity = catalog.capacity[:, : catalog.size].tolist() if usage else []
+    for slot in placed:
+        placement, surplus, claim = scheduler._holds(slot)
+        require(placement in live and (surplus is None or surplus in live), "a job's room is charged")
+        require(claim is None, "only a waiting job has a claim")
+        assert placement is not None
+        audit_gang(catalog, jobs[slot].gang, placement)
+        if (team := jobs[slot].team) is not None:
+            for held in filter(None, (placement, surplus)):
+                _charge(usage[team], capacity, held)
+    for team, used in usage.items():
+        require(used == scheduler._usage(scheduler._teams[team]), "usage is the sum of the placements")
+        limit = scheduler._quotas[team]._limit if scheduler._quotas else {}
+        bounds = zip(catalog.resources, used, strict=True)
+        require(
+            all(amount <= limit.get(name, amount) for name, amount in bounds), "no team is over its limit"
+        )
+
+
+def audit_adoption(scheduler: SchedulerState, gang: Gang, placement: Placement, team: str | None) -> None:
+    """Raises ValueError if a job that ran so would break an invariant."""
+    cluster = scheduler._cluster
+    if not meets_gang(cluster._catalog, gang, placement):
+        raise ValueError(f"nodes {placement.nodes} do not meet the topology of {gang!r}")
+    # Without quotas, to look a team up would be to add it.
+    index = -1 if scheduler._quotas is None else scheduler._team(team)
+    limit = scheduler._quotas[team]._limit if scheduler._quotas and team else {}
+    usage = scheduler._usage(index) if limit else []
+    if limit:
+        _charge(usage, cluster._catalog.capacity[:, : cluster._catalog.size].tolist(), placement)
+    for name, used in zip(cluster.resources, usage, strict=False):
+        if used > limit.get(name, used):
+            raise ValueError(f"team {team!r} would be over its limit of {name!r}")

@@ -1,0 +1,78 @@
+"""Tells a cluster's files apart by their content, and hands each to its reader."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from gangsched._cluster.cluster import Cluster
+from gangsched.formats._inventory import Inventory, reading
+from gangsched.formats.clusters import _node_table, _pools
+from gangsched.formats.kubernetes import _kubectl
+from gangsched.formats.slurm import _scontrol, _topology_conf
+from gangsched.formats.tables import _delimited, _table
+from gangsched.formats.text import _documents, _text
+
+_SLURM = re.compile(r"^[ \t]*+(?:(NodeName)|SwitchName|BlockName)[ \t]*=", re.IGNORECASE | re.MULTILINE)
+_YAML_KEY = re.compile(r"^[ -]*+(?:apiVersion|kind|items|pools|nodes):\s", re.MULTILINE)
+
+
+def _with_tabs(text: str) -> str:
+    """Columns lined up with spaces, as kubectl and sinfo print them, get tabs. Any other text stays as it is."""
+    header = text.lstrip().partition("\n")[0]
+    if len(header.split()) < 2 or re.search(r"[,;|\t]", header):
+        return text
+    rows = [line.split() for line in text.split("\n")]
+    widths = set(map(len, rows)) - {0}
+    return "\n".join(map("\t".join, rows)) if len(widths) == 1 else text
+
+
+def _read_documents(name: str, documents: list[Any], inventory: Inventory) -> None:
+    for document in documents:
+        (_kubectl if _kubectl.recognises(document) else _pools).read(name, document, inventory)
+
+
+def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
+    if _table.is_parquet(name):
+        return _node_table.read(_table.read_table(name, _node_table.known, keep_all=True), inventory)
+    text = _documents.whole_text(name)
+    if (start := _documents.FIRST_LINE.search(text)) is None:
+        raise ValueError(f"{name}: the file is empty")
+    first, head = start[0].strip()[:1000], text[start.start() : start.start() + 2**16]
+    if first[0] in "{[" and not _documents.TOML_START.match(first):
+        return _read_documents(name, _documents.read_bracketed(name, text, start.start()), inventory)
+    if max(map(len, text.split("\n"))) > _text.MAX_LINE_LENGTH:
+        raise ValueError(f"{name}: a line is over the limit of {_text.MAX_LINE_LENGTH:,} characters")
+    if slurm := _SLURM.search(head):
+        reader = _scontrol.read if slurm[1] else _topology_conf.read
+        return reader(name, text.split("\n"), inventory)
+    if _documents.TOML_START.match(first) and not first.lower().startswith("sep="):
+        return _read_documents(name, _documents.read_toml(name, text), inventory)
+    if first.startswith("Name:") and "\nRoles:" in head:
+        raise ValueError(
+            f"{name}: this is from `kubectl describe`: give `kubectl get nodes,pods -A -o json` instead"
+        )
+    tabbed = text if _documents.YAML_START.match(first) else _with_tabs(text)
+    header = _delimited.best_header(
+        tabbed[start.start() if tabbed is text else 0 :][: 2**16].split("\n"), _node_table.known
+    )
+    columns = sum(map(_node_table.known, map(_table.key, header[1].cells))) if header else 0
+    # A table's title can look like YAML.
+    if _YAML_KEY.search(head) or (_documents.YAML_START.match(first) and columns < 2):
+        return _read_documents(name, _documents.read_yaml(name, text), inventory)
+    if not columns:
+        raise ValueError(
+            f"{name}: this is not node pools, a node table, kubectl's JSON or YAML, `scontrol show node` "
+            f"or topology.conf; it starts {first[:60]!r}"
+        )
+    lines = tabbed.removesuffix("\n").split("\n")
+    table = _table.from_blocks(name, [_text.Block(1, lines)], _node_table.known, keep_all=True)
+    table.decimal = decimal
+    return _node_table.read(table, inventory)
+
+
+def read(names: list[str], topology: Iterable[str] | None, decimal: str | None) -> Cluster:
+    inventory = Inventory()
+    for name in names:
+        _read_file(name, decimal, inventory)
+    with reading(", ".join(names)):
+        return inventory.build(topology)

@@ -1,0 +1,118 @@
+"""Slurm's topology.conf, with switches or with blocks, and what `scontrol show topology` prints."""
+
+import re
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from gangsched._core import DEPTH_LIMIT, NODE_LIMIT
+from gangsched.formats._inventory import Inventory, reading
+from gangsched.formats.slurm._hostlist import expand
+from gangsched.formats.text._text import bad_row
+
+_FIELD = re.compile(r'(?<!\S)(\w++)\s*+=\s*+(?!\w+=)("[^"]*"|(?:\[[^\[\]]*\]|,\s+(?!\w+=)|\S)*)')
+_TIERS = ("switch", "spine", "core")
+
+
+class _Switch(NamedTuple):
+    row: int
+    nodes: list[str]
+    children: list[str]
+
+
+def _entries(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Without comments, and with the lines that end in a backslash joined to the next."""
+    pieces: list[str] = []
+    for row, line in enumerate([*lines, ""], 1):
+        line = line.partition("#")[0].rstrip()
+        pieces.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            if entry := "".join(pieces).strip():
+                yield row - len(pieces) + 1, entry
+            pieces = []
+
+
+def _parse(file: str, lines: list[str], inventory: Inventory) -> tuple[dict[str, _Switch], bool]:
+    """Also whether they are blocks."""
+    switches: dict[str, _Switch] = {}
+    room, blocks = NODE_LIMIT, False
+    for row, entry in _entries(lines):
+        fields = {key.lower(): value.strip('"').replace("(null)", "") for key, value in _FIELD.findall(entry)}
+        for key in sorted(fields.keys() & {"linkspeed", "blocksizes"}):
+            inventory.note(f"{'LinkSpeed' if key == 'linkspeed' else 'BlockSizes'} is not modelled")
+        name = fields.get("switchname") or fields.get("blockname")
+        if not name:
+            if entry.lower().startswith(("switchname", "blockname")):
+                raise bad_row(file, row, "the switch or block has no name")
+            if "blocksizes" not in fields:
+                inventory.note(f"rows of {file} left out, as they name no switch or block", str(row))
+            continue
+        with reading(f"{file}, row {row}"):
+            if name in switches:
+                raise ValueError(f"{name!r} is defined twice")
+            if "blockname" not in fields and fields.keys().isdisjoint(("nodes", "switches")):
+                raise ValueError(f"the switch {name!r} has neither Nodes nor Switches")
+            children = expand(fields.get("switches", ""), room)
+            # For a switch above the leaves, scontrol repeats all the nodes below it.
+            nodes = (
+                []
+                if children and "level" in fields
+                else expand(fields.get("nodes", ""), room - len(children))
+            )
+        switches[name] = _Switch(row, nodes, children)
+        room -= len(nodes) + len(children)
+        blocks |= "blockname" in fields
+    return switches, blocks
+
+
+def _heights(file: str, switches: dict[str, _Switch]) -> dict[str, int]:
+    for switch in switches.values():
+        for child in switch.children:
+            if child not in switches:
+                raise ValueError(f"{file}, row {switch.row}: the switch {child!r} is not defined")
+    heights: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(
+            {name: each.children for name, each in switches.items()}
+        ).static_order():
+            heights[name] = max((heights[child] + 1 for child in switches[name].children), default=0)
+    except CycleError as error:
+        name = error.args[1][0]
+        raise ValueError(f"{file}, row {switches[name].row}: the switch {name!r} is below itself") from None
+    if max(heights.values(), default=0) >= DEPTH_LIMIT:
+        raise ValueError(f"{file}: the switches are over the limit of {DEPTH_LIMIT} levels")
+    return heights
+
+
+def read(file: str, lines: list[str], inventory: Inventory) -> None:
+    if inventory.wiring:
+        raise ValueError(f"{file}: a cluster has only one topology file")
+    switches, blocks = _parse(file, lines, inventory)
+    heights = _heights(file, switches)
+    tiers = ("block",) if blocks else _TIERS
+    levels = [
+        tiers[i] if i < len(tiers) else f"tier{i + 1}" for i in range(max(heights.values(), default=0) + 1)
+    ]
+    parents: dict[str, str] = {}
+    for name in sorted(switches, key=heights.__getitem__):
+        for child in switches[name].children:
+            if parents.setdefault(child, name) != name:
+                inventory.note("switches with several parents, which count under the first", child)
+    roots = set()
+    for name, switch in switches.items():
+        labels, top = {}, name
+        for height, level in enumerate(levels):
+            # Where a branch skips a tier, the switch below stands for it.
+            if top in parents and heights[parents[top]] <= height:
+                top = parents[top]
+            labels[level] = top
+        for node in switch.nodes:
+            roots.add(top)
+            if inventory.wiring.setdefault(node, labels) is not labels:
+                inventory.note("nodes on several switches, which count under the first", node)
+    if len(roots) > 1 and not blocks:
+        inventory.note(
+            f"no switch joins the {len(roots):,} at the top, so Slurm would keep a job under one of them: "
+            f"a gang does so only within {levels[-1]}"
+        )
+    inventory.levels = list(dict.fromkeys([*reversed(levels), *(inventory.levels or ())]))

@@ -1,0 +1,1 @@
+"""Tables with named columns, and the numbers and times in their cells."""

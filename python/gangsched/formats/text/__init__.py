@@ -1,0 +1,1 @@
+"""Turns files into text, and text into JSON, YAML or TOML documents."""

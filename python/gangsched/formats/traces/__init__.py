@@ -1,0 +1,1 @@
+"""Job logs that belong to no one scheduler: tables, SWF and Batsim's workloads."""

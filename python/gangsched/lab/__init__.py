@@ -1,1 +1,0 @@
-"""Compares policies, and shows the result."""

@@ -1,0 +1,81 @@
+"""Priorities, quotas, preemption, health and repairs, all at once, with hosts that confirm late or cancel midway."""
+
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from tests.property.machine import randoms
+from tests.property.world import OPERATIONS, World
+
+
+def run(seed, operations=100):
+    """Returns how often the referee saw each thing."""
+    rng = random.Random(seed)
+    world = World(rng)
+    # A host that never does some things reaches states that a host of all trades seldom does.
+    rarity = rng.choice([0, 0.3, 0.7])
+    weights = [weight * (weight > 5 or rng.random() >= rarity) for weight in OPERATIONS.values()]
+    try:
+        for operation in rng.choices(list(OPERATIONS), weights, k=operations):
+            operation(world)
+            if rng.randrange(8) == 0:
+                world.check()
+        world.drain()
+    except Exception as error:
+        error.add_note(f"run({seed}, {operations}) replays this")
+        raise
+    return world.referee.seen
+
+
+def test_seeded_hosts_meet_every_kind_of_decision():
+    seen = sum(map(run, range(60)), Counter())
+    reasons = {
+        "start": ["room", "preemption"],
+        "stop": ["failure", "preemption"],
+        "resize": ["room", "failure", "preemption"],
+        "repair": ["failure"],
+    }
+    decisions = [(kind, reason) for kind in reasons for reason in reasons[kind]]
+    assert all(seen[each] >= 5 for each in [*decisions, "trimmed", "backfill", "held back", "undone"]), seen
+
+
+@pytest.mark.parametrize("seed", [1649, 2225, 101616, 103116])
+def test_hosts_in_which_a_heuristic_first_passes_a_job_over(seed):
+    assert run(seed)["start", "room"]
+
+
+@pytest.mark.slow
+def test_many_more_seeded_hosts():
+    assert sum(map(run, range(60, 800)), Counter())["backfill"] > 100
+
+
+class Contention(RuleBasedStateMachine):
+    @initialize(rng=randoms)
+    def start(self, rng):
+        self.world = World(rng)
+
+    @rule(operations=st.lists(st.sampled_from(list(OPERATIONS)), min_size=1, max_size=4))
+    def operate(self, operations):
+        for operation in operations:
+            operation(self.world)
+
+    @rule()
+    def submit_and_step(self):
+        self.world.submit()
+        self.world.step()
+
+    @invariant()
+    def the_scheduler_agrees_with_its_referee(self):
+        self.world.check()
+
+    def teardown(self):
+        if hasattr(self, "world"):
+            self.world.drain()
+
+
+TestContention = Contention.TestCase
+TestContention.settings = settings(max_examples=settings().max_examples // 5, stateful_step_count=25)

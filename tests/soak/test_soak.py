@@ -1,0 +1,44 @@
+import re
+
+import pytest
+
+import gangsched as gs
+from tests.soak import batches
+
+
+def test_a_short_soak_meets_every_kind_of_decision():
+    seen = batches.run_batch("short", 12_000, 1)
+    assert seen["check"] == seen["operations"] >= 12_000
+    assert {what for what, times in seen.items() if times and " for " in what} == {
+        "start for room",
+        "start for preemption",
+        "stop for preemption",
+        "stop for failure",
+        "resize for room",
+        "resize for preemption",
+        "resize for failure",
+        "repair for failure",
+    }
+    assert seen["cancelled midway"]
+
+
+def test_a_failure_gives_a_seed_that_replays_it(monkeypatch, capsys):
+    step = gs.Scheduler.step
+    monkeypatch.setattr(gs.Scheduler, "step", lambda s, now: [d for d in step(s, now) if d.kind != "repair"])
+    with pytest.raises(batches.Failure, match="tell the host") as failure:
+        batches.run_batch("short", 12_000, 1)
+    with pytest.raises(AssertionError, match="tell the host"):
+        batches.main(["--replay", re.search(r"REPLAY=(\S+)", str(failure.value))[1]])
+    assert capsys.readouterr().out.splitlines()[-1].startswith(("step", "    "))
+
+
+@pytest.mark.parametrize("array", ["_available", "_sharers", "_occupancy", "_marks"])
+def test_check_notices_a_wrong_bit(array):
+    s = gs.Scheduler(gs.Cluster.uniform(4, {"gpu": 8}))
+    s.submit("shared", gs.Gang(3, {"gpu": 3}), team="a")
+    s.submit("whole", gs.Gang(1), team="a")
+    s.step(0)
+    s.check()
+    getattr(s.cluster, array).flat[0] ^= 1
+    with pytest.raises(AssertionError, match="broken invariant"):
+        s.check()
