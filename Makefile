@@ -4,13 +4,16 @@ SAVE ?= .benchmarks/latest.json
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test soak sanitize fuzz lint bench gate baseline build clean
+.PHONY: run test compare-release soak sanitize fuzz lint bench gate baseline build clean
 
 run: build
 	$(BIN)/gangsched demo
 
 test: build $(VENV)/.test
 	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+
+compare-release: build $(VENV)/.test
+	$(BIN)/python -m tests.release $(if $(SHORT),--short) $(ARGS)
 
 soak: build
 	$(BIN)/python -m tests.soak $(if $(OPERATIONS),--operations $(OPERATIONS)) $(if $(SEED),--seed $(SEED)) \

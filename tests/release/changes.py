@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 WIDTH = 300
+FAILED = "failed: "  # Starts the text that stands for the answer of a case that did not run to its end.
 
 
 class _Absent:
@@ -31,6 +32,8 @@ class Change:
     tree: Any
 
     def __str__(self):
+        if isinstance(self.tree, str) and self.tree.startswith(FAILED):
+            return f"{self.case}\n  The working tree {self.tree}"
         path, old, new, lengths = self.path, self.old, self.new, ""
         if isinstance(old, list) and isinstance(new, list):
             lengths = f"\n  lengths:      {len(old):,} in the release, {len(new):,} in the working tree"

@@ -1,0 +1,56 @@
+"""The soak's host, from the release's own tests, so that changes to the working tree's tests change no call."""
+
+import importlib.util
+import sys
+from functools import cache
+
+from tests.release.observe import observe
+
+NAME = "release_episode"  # Pickles of its policies and orders name it.
+
+
+@cache
+def soak(release):
+    """The release's tests/episode.py, which imports nothing of the project but gangsched."""
+    spec = importlib.util.spec_from_file_location(NAME, release / "tests/episode.py")
+    module = sys.modules[NAME] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def describe_options(options):
+    return {name: value.__name__ if callable(value) else observe(value) for name, value in options.items()}
+
+
+def _state(scheduler, teams):
+    return {
+        "why": {
+            str(job): observe(scheduler.explain(job)) for job in (*scheduler.pending, *scheduler.running)
+        },
+        "usage": {team: observe(scheduler.usage(team)) for team in teams or ()},
+        "health": observe(scheduler.cluster.health),
+    }
+
+
+def record(episode, operations):
+    """Runs an episode to its end. Returns its options, and each call with its answer.
+
+    The host reacts to decisions, so only the first call that differs says anything about the cause.
+    """
+    calls, plain_call = [], episode.call
+
+    def call(method, *arguments, **options):
+        answer = plain_call(method, *arguments, **options)
+        calls.append(
+            {"call": method.__name__, "with": observe([*arguments, options]), "gave": observe(answer)}
+        )
+        if episode.operations % 10 == 0:
+            calls[-1]["then"] = _state(episode.scheduler, episode.options["quotas"])
+        return answer
+
+    episode.call = call
+    try:
+        episode.run(operations)
+    except AssertionError as objection:
+        calls.append({"the host objects": str(objection)})
+    return {"options": describe_options(episode.options), "calls": calls}
