@@ -1,7 +1,7 @@
 """A cluster: its nodes, their health, and what is placed on them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,33 +9,16 @@ from numpy.typing import NDArray
 from gangsched import _checks
 from gangsched._cluster.audit import audit
 from gangsched._cluster.catalog import Catalog, checked_levels
-from gangsched._cluster.compiler import Compiler
 from gangsched._cluster.explain import Explanation, count_causes
-from gangsched._cluster.given_nodes import plan_arrays, seatings_of
-from gangsched._cluster.marks import CORDONED, IDLE, MARKS, PREFLIGHT, PRESENT, READY, SHARED, SPARE, UNREADY
-from gangsched._cluster.view import Policy, View
-from gangsched._core import Batch, ClusterBase, Compiled, NodeSet, Placement
+from gangsched._cluster.marks import CORDONED, IDLE, PRESENT, READY, SHARED, SPARE, UNREADY
+from gangsched._cluster.state import ClusterState, Members, Nodes
+from gangsched._cluster.view import Policy
+from gangsched._core import Batch, NodeSet, Placement
 from gangsched._model.gang import SIZE_LIMIT, Gang
 from gangsched._model.node import Node
 from gangsched._model.quantities import Quantity, parse_amounts, scale
 
-Nodes: TypeAlias = int | str | Iterable[int | str]
-Members: TypeAlias = Nodes | Mapping[str, Nodes]
 _ONE_NODE = Gang(1)
-
-
-def _widened(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    wider = np.zeros(shape, array.dtype)
-    wider[tuple(map(slice, array.shape))] = array
-    return wider
-
-
-def _aligned(array: NDArray[Any]) -> NDArray[Any]:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(array.size + 64 // array.itemsize, array.dtype)
-    copy = memory[-memory.ctypes.data % 64 // array.itemsize :][: array.size].reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 def _node_list(nodes: Node | Iterable[Node]) -> list[Node]:
@@ -69,7 +52,7 @@ class ClusterPickler(Protocol):
     def load_batch(self, cluster: "Cluster", placements: list[Placement | None]) -> Batch: ...
 
 
-class Cluster(ClusterBase):
+class Cluster(ClusterState):
     """Nodes on which gangs are placed all or nothing. `topology` lists label keys, coarse to fine.
 
     Wherever a method takes `nodes`, they are indices, names or a NodeSet.
@@ -77,9 +60,7 @@ class Cluster(ClusterBase):
 
     notes: tuple[str, ...] = ()
     """What `read_cluster` left out, changed or assumed."""
-    _compiler: Compiler
     _pickler: ClassVar[Callable[..., ClusterPickler]]
-    _preflight = False  # Whether new nodes start in it, which a scheduler asks for.
 
     def __init__(self, nodes: Iterable[Node] = (), *, topology: Iterable[str] | None = None) -> None:
         levels = checked_levels(() if topology is None else topology)
@@ -109,69 +90,6 @@ class Cluster(ClusterBase):
         cluster = cls.__new__(cls)
         cluster._start(Catalog.uniform(_checks.integer("nodes", nodes), units, widths))
         return cluster
-
-    def _start(self, catalog: Catalog) -> None:
-        if self._layout is not None:
-            raise RuntimeError("this cluster has already been set up")
-        marks, occupancy = (
-            np.zeros((MARKS, catalog.words), np.uint64),
-            np.zeros((2, catalog.words), np.uint64),
-        )
-        marks[PRESENT] = occupancy[IDLE] = catalog.pack(np.ones(catalog.size, bool))
-        sharers = np.zeros(catalog.words * 64, np.int32)
-        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity))
-
-    def _move_to(self, catalog: Catalog) -> None:
-        """Takes on a catalog with more or other nodes, and keeps what is placed."""
-        old = self._catalog
-        used = _widened(old.capacity - self._available, catalog.capacity.shape)
-        marks, occupancy = (
-            _widened(self._marks, (MARKS, catalog.words)),
-            _widened(self._occupancy, (2, catalog.words)),
-        )
-        new = catalog.pack(np.arange(catalog.size) >= old.size)
-        marks[PRESENT] |= new
-        occupancy[IDLE] |= new
-        if self._preflight:
-            marks[PREFLIGHT] |= new
-        sharers = _widened(self._sharers, (catalog.words * 64,))
-        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used))
-
-    def _current_compiler(self) -> Compiler:
-        if getattr(self, "_compiler", None) is None or self._compiler._layout is not self._layout:
-            self._compiler = Compiler(self._catalog, self._layout, self._role_names)
-        return self._compiler
-
-    def _compile(self, gang: object) -> Compiled:
-        return self._current_compiler().compile(gang)
-
-    def _view(self, nodes: NDArray[np.int64], gang: Gang | int) -> View:
-        return View(self._catalog, self._available, nodes, gang)
-
-    def _has(self, index: int | None) -> bool:
-        if index is None or not 0 <= index < self._catalog.size:
-            return False
-        return bool(int(self._marks[PRESENT, index >> 6]) >> (index & 63) & 1)
-
-    def _index(self, node: int | str) -> int:
-        index = (
-            self._catalog.index_of(node)
-            if isinstance(node, str)
-            else _checks.integer("a node", node, -(2**63))
-        )
-        if index is None or not self._has(index):
-            raise ValueError(f"unknown node {node if isinstance(node, str) else index!r}")
-        return index
-
-    def _indices(self, nodes: Nodes) -> list[int]:
-        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
-            return [self._index(nodes)]
-        return [self._index(node) for node in nodes]
-
-    def _resolve(self, nodes: Nodes) -> NodeSet:
-        if isinstance(nodes, NodeSet) and nodes <= self._set_of(self._marks[PRESENT]):
-            return nodes
-        return NodeSet(self._indices(nodes))
 
     def __len__(self) -> int:
         return int(np.bitwise_count(self._marks[PRESENT]).sum())
@@ -263,38 +181,6 @@ class Cluster(ClusterBase):
         """
         with self._writing():
             return self._occupy(self._seat(gang, members))
-
-    def _seat(self, gang: Gang, members: Members) -> Placement:
-        """A placement that is neither charged nor counted."""
-        _checks.instance("gang", gang, Gang)
-        if (members.keys() if isinstance(members, Mapping) else None) != (gang.roles.keys() or None):
-            wanted = f"map the roles {', '.join(gang.roles)} to" if gang.roles else "list"
-            raise ValueError(f"members must {wanted} the nodes of the members, not {members!r:.80}")
-        parts: list[Any] = (
-            [members[name] for name in gang.roles] if isinstance(members, Mapping) else [members]
-        )
-        roles = seatings_of(gang, [self._indices(part) for part in parts])
-        names = self._current_compiler().number(tuple(gang.roles))
-        seated = self._describe(*plan_arrays(self._catalog, roles), names)
-        self._commits -= 1
-        return seated
-
-    def _occupy(self, seated: Placement, own: Callable[[Placement], None] | None = None) -> Placement:
-        """If `own` raises, it must not have kept the placement, and nothing has changed."""
-        spares = seated.nodes & self._set_of(self._marks[SPARE])
-        placement, unmarked = self._adopt(*seated._record()), False
-        try:
-            if spares:
-                self._mark(SPARE, spares, False)  # A spare is idle, so the next pass looks for another.
-                unmarked = True
-            if own is not None:
-                own(placement)
-        except Exception:
-            self._retract(placement)
-            if unmarked:
-                self._mark(SPARE, spares, True)
-            raise
-        return placement
 
     def explain(self, gang: Gang) -> Explanation:
         """Whether a gang fits now, later or never, and what rules each node out. It changes nothing."""

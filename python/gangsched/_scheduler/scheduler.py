@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched import _checks
-from gangsched._cluster.cluster import Cluster, Members, Nodes
+from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.explain import Explanation
 from gangsched._cluster.marks import CORDONED, FAILED, IDLE, PREFLIGHT, PRESENT
+from gangsched._cluster.state import Members, Nodes
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet, Placement
 from gangsched._model.gang import Gang

@@ -1,0 +1,133 @@
+"""The Python half of a cluster's state: the arrays that the core works on, and the index of each node."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gangsched import _checks
+from gangsched._cluster.catalog import Catalog
+from gangsched._cluster.compiler import Compiler
+from gangsched._cluster.given_nodes import plan_arrays, seatings_of
+from gangsched._cluster.marks import IDLE, MARKS, PREFLIGHT, PRESENT, SPARE
+from gangsched._cluster.view import View
+from gangsched._core import ClusterBase, Compiled, NodeSet, Placement
+from gangsched._model.gang import Gang
+
+Nodes: TypeAlias = int | str | Iterable[int | str]
+Members: TypeAlias = Nodes | Mapping[str, Nodes]
+
+
+def _widened(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    wider = np.zeros(shape, array.dtype)
+    wider[tuple(map(slice, array.shape))] = array
+    return wider
+
+
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(array.size + 64 // array.itemsize, array.dtype)
+    copy = memory[-memory.ctypes.data % 64 // array.itemsize :][: array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+class ClusterState(ClusterBase):
+    _compiler: Compiler
+    _preflight = False  # Whether new nodes start in it, which a scheduler asks for.
+
+    def _start(self, catalog: Catalog) -> None:
+        if self._layout is not None:
+            raise RuntimeError("this cluster has already been set up")
+        marks, occupancy = (
+            np.zeros((MARKS, catalog.words), np.uint64),
+            np.zeros((2, catalog.words), np.uint64),
+        )
+        marks[PRESENT] = occupancy[IDLE] = catalog.pack(np.ones(catalog.size, bool))
+        sharers = np.zeros(catalog.words * 64, np.int32)
+        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity))
+
+    def _move_to(self, catalog: Catalog) -> None:
+        """Takes on a catalog with more or other nodes, and keeps what is placed."""
+        old = self._catalog
+        used = _widened(old.capacity - self._available, catalog.capacity.shape)
+        marks, occupancy = (
+            _widened(self._marks, (MARKS, catalog.words)),
+            _widened(self._occupancy, (2, catalog.words)),
+        )
+        new = catalog.pack(np.arange(catalog.size) >= old.size)
+        marks[PRESENT] |= new
+        occupancy[IDLE] |= new
+        if self._preflight:
+            marks[PREFLIGHT] |= new
+        sharers = _widened(self._sharers, (catalog.words * 64,))
+        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used))
+
+    def _current_compiler(self) -> Compiler:
+        if getattr(self, "_compiler", None) is None or self._compiler._layout is not self._layout:
+            self._compiler = Compiler(self._catalog, self._layout, self._role_names)
+        return self._compiler
+
+    def _compile(self, gang: object) -> Compiled:
+        return self._current_compiler().compile(gang)
+
+    def _view(self, nodes: NDArray[np.int64], gang: Gang | int) -> View:
+        return View(self._catalog, self._available, nodes, gang)
+
+    def _has(self, index: int | None) -> bool:
+        if index is None or not 0 <= index < self._catalog.size:
+            return False
+        return bool(int(self._marks[PRESENT, index >> 6]) >> (index & 63) & 1)
+
+    def _index(self, node: int | str) -> int:
+        index = (
+            self._catalog.index_of(node)
+            if isinstance(node, str)
+            else _checks.integer("a node", node, -(2**63))
+        )
+        if index is None or not self._has(index):
+            raise ValueError(f"unknown node {node if isinstance(node, str) else index!r}")
+        return index
+
+    def _indices(self, nodes: Nodes) -> list[int]:
+        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
+            return [self._index(nodes)]
+        return [self._index(node) for node in nodes]
+
+    def _resolve(self, nodes: Nodes) -> NodeSet:
+        if isinstance(nodes, NodeSet) and nodes <= self._set_of(self._marks[PRESENT]):
+            return nodes
+        return NodeSet(self._indices(nodes))
+
+    def _seat(self, gang: Gang, members: Members) -> Placement:
+        """A placement that is neither charged nor counted."""
+        _checks.instance("gang", gang, Gang)
+        if (members.keys() if isinstance(members, Mapping) else None) != (gang.roles.keys() or None):
+            wanted = f"map the roles {', '.join(gang.roles)} to" if gang.roles else "list"
+            raise ValueError(f"members must {wanted} the nodes of the members, not {members!r:.80}")
+        parts: list[Any] = (
+            [members[name] for name in gang.roles] if isinstance(members, Mapping) else [members]
+        )
+        roles = seatings_of(gang, [self._indices(part) for part in parts])
+        names = self._current_compiler().number(tuple(gang.roles))
+        seated = self._describe(*plan_arrays(self._catalog, roles), names)
+        self._commits -= 1
+        return seated
+
+    def _occupy(self, seated: Placement, own: Callable[[Placement], None] | None = None) -> Placement:
+        """If `own` raises, it must not have kept the placement, and nothing has changed."""
+        spares = seated.nodes & self._set_of(self._marks[SPARE])
+        placement, unmarked = self._adopt(*seated._record()), False
+        try:
+            if spares:
+                self._mark(SPARE, spares, False)  # A spare is idle, so the next pass looks for another.
+                unmarked = True
+            if own is not None:
+                own(placement)
+        except Exception:
+            self._retract(placement)
+            if unmarked:
+                self._mark(SPARE, spares, True)
+            raise
+        return placement
