@@ -79,3 +79,15 @@ def test_pickle_and_repr():
     assert (trace.job_id.tolist(), trace.notes) == (["7", "b", "é"], ("A note.",))
     assert not trace.runtime.flags.writeable
     assert repr(trace) == "<Trace: 3 jobs of 1 to 4 nodes over 1.0 days, for a cluster of 8>"
+
+
+def test_an_infinite_estimate_is_none():
+    given = np.array([np.inf, 60.0])
+    trace = gs.Trace([0, 0], [10, 10], [1, 1], given)
+    np.testing.assert_array_equal(trace.estimate, [np.nan, 60])
+    np.testing.assert_array_equal(trace.replace(estimate=[None, float("inf")]).estimate, [np.nan, np.nan])
+    assert given[0] == np.inf
+    notes = gs.simulate(gs.Cluster.uniform(1), trace).notes
+    assert notes == ("1 of 2 jobs have no estimate, so their runtimes stand in.",)
+    with pytest.raises(ValueError, match=r"estimate\[1\] must be .* not -inf"):
+        trace.replace(estimate=[1, -np.inf])

@@ -139,8 +139,11 @@ class Cluster(ClusterState):
         with self._reading():
             return self._catalog.node(self._index(node))
 
-    def names(self, nodes: Iterable[int]) -> list[str]:
+    def names(self, nodes: Iterable[int] | str) -> list[str]:
         """The name at each of the indices, such as a placement's members."""
+        if isinstance(nodes, str):
+            with self._reading():
+                nodes = self._indices(nodes)
         catalog = self._catalog
         return [catalog.name_of(_checks.integer("a node", index, 0, catalog.size - 1)) for index in nodes]
 

@@ -1,5 +1,6 @@
 """The Python half of a cluster's state: the arrays that the core works on, and the index of each node."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ from gangsched._model.gang import Gang
 
 Nodes: TypeAlias = int | str | Iterable[int | str]
 Members: TypeAlias = Nodes | Mapping[str, Nodes]
+_LIKE_RANGES = re.compile(r"[0-9\s,-]*")
 
 
 def _widened(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
@@ -90,10 +92,24 @@ class ClusterState(ClusterBase):
             raise ValueError(f"unknown node {node if isinstance(node, str) else index!r}")
         return index
 
+    def _expand(self, node: int | str) -> Iterable[int]:
+        """Text is a name if a node has it or once had it, and otherwise indices such as "0-3,8"."""
+        if (
+            not (isinstance(node, str) and _LIKE_RANGES.fullmatch(node))
+            or self._catalog.index_of(node) is not None
+        ):
+            return (self._index(node),)
+        try:
+            listed = NodeSet(node)
+        except ValueError as error:
+            raise ValueError(f"unknown node {node!r:.60}: {error}") from None
+        if missing := listed - self._set_of(self._marks[PRESENT]):
+            raise ValueError(f"unknown node {next(iter(missing))} in {node!r:.60}")
+        return listed
+
     def _indices(self, nodes: Nodes) -> list[int]:
-        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
-            return [self._index(nodes)]
-        return [self._index(node) for node in nodes]
+        given = [nodes] if isinstance(nodes, str) or not isinstance(nodes, Iterable) else nodes
+        return [index for node in given for index in self._expand(node)]
 
     def _resolve(self, nodes: Nodes) -> NodeSet:
         if isinstance(nodes, NodeSet) and nodes <= self._set_of(self._marks[PRESENT]):

@@ -68,6 +68,7 @@ def _durations(name: str, values: ArrayLike) -> Column:
 
 def _optional_durations(name: str, values: ArrayLike) -> Column:
     column = _numbers(name, values)
+    column[column == np.inf] = np.nan
     bad = (column < 0) | (column > MAX_SECONDS)
     _require(name, column, ~bad, f"0 to {MAX_SECONDS:g} seconds, or NaN for none")
     return column

@@ -59,6 +59,16 @@ def _depth(backfill: str | int) -> int:
     return min(_checks.integer("backfill, as a depth,", backfill, 1), BACKFILLS["conservative"])
 
 
+def _checked_spares(cluster: Cluster, spares: int | Iterable[int | str]) -> NodeSet | int:
+    if not isinstance(spares, Iterable):
+        return _checks.integer("spares", spares, 0, 2**31 - 1)
+    if isinstance(spares, str) and spares.strip().isdecimal() and cluster._catalog.index_of(spares) is None:
+        raise ValueError(
+            f"spares={spares!r:.60} could be a count or an index: give a count as an integer, and an index in a list"
+        )
+    return cluster._resolve(spares)
+
+
 def _checked_terms(estimate: float | None, priority: int, preemptible: bool) -> tuple[float, int, bool]:
     seconds = math.inf if estimate is None or estimate == math.inf else _checks.number("estimate", estimate)
     return (
@@ -115,11 +125,7 @@ class Scheduler(SchedulerState):
         self._quotas = None if quotas is None else checked_quotas(quotas)
         with cluster._writing():
             self._teams = {team: self._add_team() for team in self._quotas or ()}
-            self._spares = (
-                cluster._resolve(spares)
-                if isinstance(spares, Iterable)
-                else _checks.integer("spares", spares, 0, 2**31 - 1)
-            )
+            self._spares = _checked_spares(cluster, spares)
             for quota in (self._quotas or {}).values():
                 for resource in (*quota._guaranteed, *quota._limit) if len(cluster) else ():
                     cluster._catalog.column(resource)
