@@ -68,9 +68,9 @@ def test_a_replay_takes_a_range_of_spares():
 def test_one_number_as_text_is_ambiguous_for_spares():
     with pytest.raises(ValueError, match="spares='2' could be a count or an index"):
         gs.Scheduler(gs.Cluster.uniform(4), spares="2")
-    cluster = gs.Cluster([gs.Node("2"), gs.Node("3")])
-    gs.Scheduler(cluster, spares="2").step(0)
-    assert cluster.health["spare"] == {0}
+    scheduler = gs.Scheduler(gs.Cluster([gs.Node("2"), gs.Node("3")]), spares="2")
+    scheduler.step(0)
+    assert scheduler.cluster.health["spare"] == {0}
 
 
 @pytest.mark.parametrize(
