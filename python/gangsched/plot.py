@@ -1,6 +1,16 @@
-"""Plots of a result, of a mapping of names to results, or of a comparison, and of watch traffic.
+"""Plots of replays, comparisons and watch traffic. They need matplotlib: `pip install 'gangsched[plot]'`.
 
-Each draws on `ax`, or else on a new pyplot figure, and returns the axes.
+Each function draws on `ax`, or on a new pyplot figure, and returns the axes. Names in a legend are never read
+as mathtext or TeX, and one of over 36 characters loses its middle.
+
+Examples:
+    >>> from matplotlib.figure import Figure
+    >>> from gangsched import plot
+    >>> result = gs.simulate(gs.Cluster.uniform(64), gs.generate_trace(nodes=64, days=1, rng=0))
+    >>> figure = Figure(layout="constrained")
+    >>> top, bottom = figure.subplots(2)
+    >>> axes = plot.nodes(result, ax=top), plot.queue_length(result, ax=bottom)
+    >>> figure.savefig("day.png")
 """
 
 from __future__ import annotations
@@ -39,7 +49,29 @@ def _some(named: Mapping[str, _T]) -> Mapping[str, _T]:
 
 
 def nodes(result: Result, *, start: float = 0, end: float | None = None, ax: Axes | None = None) -> Axes:
-    """The nodes of one result over time, coloured by job, from `start` to `end` seconds after the first submit."""
+    """Draws the nodes over time, coloured by the job that held them.
+
+    The picture samples 1,000 times and at most 360 nodes, so narrow `start` and `end` to see short jobs. Twelve
+    colours repeat, and a shared node shows one of its jobs. White means that no job of the trace held the node.
+
+    Args:
+        result: One replay.
+        start: The left edge, in seconds from the first submit.
+        end: The right edge, in the same way. The default is the end of the replay.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `result` is not a `Result`.
+        ValueError: `start` is negative, or `end` is not after it.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [3, 2]))
+        >>> ax = plot.nodes(result, start=30, end=90)
+    """
     _checks.instance("result", result, Result)
     start = _checks.number("start", start)
     end = digest.extent(result)[1] if end is None else _checks.number("end", end)
@@ -49,27 +81,118 @@ def nodes(result: Result, *, start: float = 0, end: float | None = None, ax: Axe
 
 
 def utilization(results: Subject, *, ax: Axes | None = None) -> Axes:
-    """The share of the cluster that jobs held over time. A comparison shows its first seed and window."""
+    """Draws the share of the cluster that jobs held over time.
+
+    Each value is the mean over one of 400 equal periods, so a brief peak looks lower than it was.
+
+    Args:
+        results: A `Result`, a mapping from names to results, or a `Comparison`, of which the first seed and
+            window are shown.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `results` is none of those.
+        ValueError: There is no result to plot.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> cluster, trace = gs.Cluster.uniform(4), gs.Trace([0, 0, 0], [60, 60, 30], [3, 4, 1])
+        >>> ax = plot.utilization({rule: gs.simulate(cluster, trace, backfill=rule) for rule in ("none", "easy")})
+    """
     return draw.utilization(_some(timelines(results)), ax)
 
 
 def queue_length(results: Subject, *, ax: Axes | None = None) -> Axes:
-    """The same for the jobs that were submitted but neither running nor done."""
+    """Draws the number of waiting jobs over time, including stopped jobs and those that never fit.
+
+    Each value is the mean over one of 400 equal periods, so a brief peak looks lower than it was.
+
+    Args:
+        results: A `Result`, a mapping from names to results, or a `Comparison`, of which the first seed and
+            window are shown.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `results` is none of those.
+        ValueError: There is no result to plot.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> ax = plot.queue_length(gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [3, 2])))
+    """
     return draw.queue_length(_some(timelines(results)), ax)
 
 
 def waits_by_size(results: Subject, *, statistic: str = "mean", ax: Axes | None = None) -> Axes:
-    """The "mean", "median" or "p99" wait of jobs of 1 member, 2 to 3, 4 to 7 and so on."""
+    """Draws the wait of jobs of size 1, 2 to 3, 4 to 7 and so on.
+
+    Args:
+        results: A `Result`, a mapping from names to results, or a `Comparison`, whose runs are averaged.
+        statistic: `"mean"`, `"median"` or `"p99"`.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `results` is none of those.
+        ValueError: There is no result to plot, or the statistic is unknown.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [1, 4]))
+        >>> ax = plot.waits_by_size(result, statistic="p99")
+    """
     return draw.waits_by_size(_some(totals(results)), statistic, ax)
 
 
 def gpu_hours(results: Subject, *, ax: Axes | None = None) -> Axes:
-    """Where the cluster's time went: a bar of shares for each result."""
+    """Draws where the cluster's time went: a bar for each result, divided as in `Result.gpu_hours`.
+
+    Args:
+        results: A `Result`, a mapping from names to results, or a `Comparison`, whose runs are averaged.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `results` is none of those.
+        ValueError: There is no result to plot.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> ax = plot.gpu_hours(gs.simulate(gs.Cluster.uniform(4, {"gpu": 8}), gs.Trace([0], [3600], [3])))
+    """
     return draw.gpu_hours(_some(totals(results)), ax)
 
 
 def watch_traffic(traffic: Timeline | Mapping[str, Timeline], *, ax: Axes | None = None) -> Axes:
-    """What `fanout.replay` gives, or one mode of it, over time. Each point is the busiest interval near it."""
+    """Draws the bytes per second that the API servers sent during a replay.
+
+    Time is divided into at most 300 periods, and each point shows the busiest interval of its period.
+
+    Args:
+        traffic: What `fanout.replay` returns, or the timeline of one mode.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `traffic` is neither of those.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [600, 600], [3, 2]))
+        >>> ax = plot.watch_traffic(gs.fanout.replay(result))
+    """
     return over_time(traffic, ax)
 
 
@@ -83,7 +206,29 @@ def watch_bytes(
     sizes: Sizes | str = "protobuf",
     ax: Axes | None = None,
 ) -> Axes:
-    """The bytes of `fanout.node_change`, or of `fanout.rank` with `services`, in each mode, up to so many nodes."""
+    """Draws the bytes that a node's change costs against the size of the cluster, with a line for each mode.
+
+    Args:
+        nodes: The largest cluster to show, or a list of the sizes to show.
+        event: `"join"`, `"leave"` or `"unready"`.
+        services: Your own services, which are counted by `fanout.rank`. Without them, one service on every
+            node is counted by `fanout.node_change`.
+        watchers: As for `fanout.node_change`.
+        count: As for `fanout.node_change`.
+        sizes: `"protobuf"`, `"json"` or a `fanout.Sizes`.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ValueError: A number is out of range, the event or encoding is unknown, or `services` is combined with
+            `watchers` or `count`.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> ax = plot.watch_bytes([100, 1000, 7500], "leave")
+    """
     _checks.instance("services", services, Services, optional=True)
     count, costs = _checks.integer("count", count, 1), {}
     if services is not None and (watchers is not None or count != 1):

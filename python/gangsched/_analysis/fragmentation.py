@@ -8,10 +8,29 @@ from gangsched._cluster.marks import IDLE, READY, SHARED
 
 
 def fragmentation(cluster: Cluster, *, level: str = "node", resource: str | None = None) -> float:
-    """The share of the free room that lies in partly used domains of `level`, from 0 to 1.
+    """Measures how much of a cluster's free capacity lies in domains that are partly used.
 
-    Room is counted in `resource`: by default GPUs, or idle nodes if there are none. Only schedulable nodes
-    count. With nothing free, it is 0.
+    Only ready nodes count. It changes nothing, and is fast enough to call after every step of a scheduler.
+
+    Args:
+        cluster: The cluster to measure.
+        level: The level whose domains to look at, such as `"rack"`.
+        resource: The resource to count. The default is GPUs, or idle nodes on a cluster without GPUs.
+
+    Returns:
+        A share from 0 to 1. It is 0 if all free capacity is in unused domains, or if nothing is free.
+
+    Raises:
+        TypeError: `cluster` is not a `Cluster`.
+        ValueError: The cluster has no such level or resource.
+
+    Examples:
+        Of the 20 free GPUs, 4 are on a node that is in use, and 12 are in a rack that is in use:
+
+        >>> cluster = gs.Cluster.uniform(3, {"gpu": 8}, topology={"rack": 2})
+        >>> placement = cluster.occupy(gs.Gang(1, {"gpu": 4}), "n0")
+        >>> gs.fragmentation(cluster), gs.fragmentation(cluster, level="rack")
+        (0.2, 0.6)
     """
     if not isinstance(cluster, Cluster):
         raise TypeError(f"cluster must be a Cluster, not {cluster!r}")

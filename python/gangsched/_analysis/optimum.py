@@ -20,20 +20,30 @@ _STEPS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """The best placement of one gang on a cluster as it stands."""
+    """The best possible placement of one gang on a cluster as it stands. `optimum` returns one.
+
+    Attributes:
+        fits: Whether the gang fits now, or None if the solver stopped before it could tell.
+        size: The most members that fit, over all roles. It is 0 if no placement was found.
+        domains: The fewest domains of the level that hold `size` members. It is None without a level or a
+            placement.
+        proven: False if the solver stopped early, as at the time limit. The other fields are then only the
+            best that it found.
+        members: The node of each member in one such placement, role by role.
+        roles: The part of `members` that belongs to each role.
+
+    Examples:
+        >>> best = gs.optimum(gs.Cluster.uniform(4), gs.Gang(6, min_size=2))
+        >>> best.fits, best.size, best.proven, best.members.tolist()
+        (True, 4, True, [0, 1, 2, 3])
+    """
 
     fits: bool | None
-    """None if the solver stopped before it could tell."""
     size: int
-    """The most members, or 0 if it does not fit."""
     domains: int | None
-    """The fewest domains of the level that hold so many. None without a level or a placement."""
     proven: bool
-    """False if the solver stopped early, as at the time limit: the rest is then only the best found."""
     members: Integers = field(repr=False)
-    """A witness: the node of each member, role by role."""
     roles: dict[str, Integers] = field(repr=False)
-    """The same, for each named role."""
 
 
 @dataclass
@@ -181,9 +191,34 @@ class _Model:
 
 
 def optimum(cluster: Cluster, gang: Gang, *, level: str | None = None, time_limit: float = 60) -> Optimum:
-    """Whether the gang fits now, its most members, and the fewest domains of `level` that hold so many.
+    """Finds the best that any policy could do with one gang, as a yardstick. It changes nothing.
 
-    It changes nothing. The solver stops after about `time_limit` seconds, and `proven` then says so.
+    It solves an integer program with `scipy.optimize.milp`, first for the most members and then for the
+    fewest domains. Each answer is checked in exact arithmetic. On rare inputs, scipy's solver prints a line to
+    standard output.
+
+    `near` is only a preference, so it is ignored. `Cluster.place` grows elastic roles in the order given, so
+    it may place fewer members than this finds.
+
+    Args:
+        cluster: The cluster, with whatever is placed on it.
+        gang: A gang of any shape.
+        level: The level at which to use the fewest domains. Without it, only the members are counted.
+        time_limit: Roughly how many seconds the solver may take. Several roles on thousands of nodes can
+            need more than the default, and `proven` is then False.
+
+    Returns:
+        An `Optimum`.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: The cluster lacks `level` or a level that the gang names, or the time limit is negative.
+
+    Examples:
+        >>> cluster = gs.Cluster.uniform(12, topology={"rack": 4})
+        >>> cluster.cordon([0, 4, 8])
+        >>> gs.optimum(cluster, gs.Gang(4), level="rack").domains
+        2
     """
     if not isinstance(cluster, Cluster):
         raise TypeError(f"cluster must be a Cluster, not {cluster!r}")

@@ -53,13 +53,38 @@ class ClusterPickler(Protocol):
 
 
 class Cluster(ClusterState):
-    """Nodes on which gangs are placed all or nothing. `topology` lists label keys, coarse to fine.
+    """A set of nodes, on which gangs are placed whole or not at all.
 
-    Wherever a method takes `nodes`, they are indices, names or a NodeSet.
+    A refusal or an error changes nothing, and the same calls give the same nodes on every processor.
+
+    Nodes are numbered from 0 in the order given. A method that asks which nodes takes an index, a name, a
+    `NodeSet`, text such as `"0-3,8"`, or a list of indices and text. Text is a name if a node has that name or
+    had it before its removal. Otherwise it stands for the indices that it lists.
+
+    Args:
+        nodes: The nodes, with distinct names. The limits are 4,194,304 nodes and 64 kinds of resource.
+        topology: Up to 16 label keys from coarse to fine, such as `["block", "rack"]`. Each is a level, and
+            `"node"` is always the last level. Nodes are in one domain of a level if they agree on its label and
+            every coarser one, so rack names may repeat in different blocks. A node that lacks a label is a
+            domain of its own from that level down, and cannot serve `within`, `segment` or `spread` there.
+
+    Attributes:
+        notes: Sentences that say what `read_cluster` left out, changed or assumed.
+
+    Raises:
+        TypeError: An item of `nodes` is not a `Node`, or `topology` is not a list of strings.
+        ValueError: Two nodes have the same name, a level is repeated, or a limit is passed.
+
+    Examples:
+        >>> nodes = [gs.Node(f"gpu{i}", {"gpu": 8}, labels={"rack": f"r{i // 2}"}) for i in range(4)]
+        >>> cluster = gs.Cluster(nodes, topology=["rack"])
+        >>> placement = cluster.place(gs.Gang(2, within="rack"))
+        >>> cluster.names(placement.members), list(cluster.free)
+        (['gpu0', 'gpu1'], [2, 3])
+        >>> cluster.release(placement)
     """
 
     notes: tuple[str, ...] = ()
-    """What `read_cluster` left out, changed or assumed."""
     _pickler: ClassVar[Callable[..., ClusterPickler]]
 
     def __init__(self, nodes: Iterable[Node] = (), *, topology: Iterable[str] | None = None) -> None:
@@ -75,7 +100,26 @@ class Cluster(ClusterState):
         *,
         topology: Mapping[str, int] | None = None,
     ) -> Self:
-        """Identical nodes named n0, n1 and so on. `topology` gives the nodes in each domain, coarse to fine."""
+        """Makes a cluster of identical nodes, named n0, n1 and so on.
+
+        Args:
+            nodes: How many nodes, up to 4,194,304.
+            resources: What each node has, written as for a `Node`.
+            topology: How many nodes make one domain of each level, from coarse to fine. Each node gets a
+                label for each level.
+
+        Returns:
+            The cluster, with nothing placed on it.
+
+        Raises:
+            TypeError: `nodes` is not an integer, or `resources` or `topology` is not a mapping.
+            ValueError: A number is out of range, or `topology` does not go from coarse to fine.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(16, {"gpu": 8}, topology={"block": 8, "rack": 4})
+            >>> cluster.node(5)
+            Node('n5', {'gpu': 8}, labels={'block': 'b0', 'rack': 'r1'})
+        """
         if topology is not None and not isinstance(topology, Mapping):
             raise TypeError(
                 f"topology must map each level to the nodes in one of its domains, not {topology!r}"
@@ -99,19 +143,22 @@ class Cluster(ClusterState):
 
     @property
     def nodes(self) -> NodeSet:
-        """The indices of all its nodes."""
+        """The indices of all the nodes."""
         with self._reading():
             return self._set_of(self._marks[PRESENT])
 
     @property
     def free(self) -> NodeSet:
-        """The nodes that are schedulable and empty."""
+        """The nodes that are ready and have nothing placed on them."""
         with self._reading():
             return self._set_of(self._marks[READY] & self._occupancy[IDLE])
 
     @property
     def health(self) -> dict[str, NodeSet]:
-        """Each node under the first that applies of "failed", "cordoned", "preflight", "spare" and "ready"."""
+        """The nodes in each state: `"failed"`, `"cordoned"`, `"preflight"`, `"spare"` and `"ready"`.
+
+        A node is listed only under the first state that applies. Only ready nodes take new work.
+        """
         with self._reading():
             left, states = self.nodes, {}
             for state in ("failed", "cordoned", "preflight", "spare"):
@@ -121,26 +168,55 @@ class Cluster(ClusterState):
 
     @property
     def topology(self) -> tuple[str, ...]:
+        """The names of the levels from coarse to fine, without the final `"node"`."""
         return self._catalog.levels
 
     @property
     def resources(self) -> tuple[str, ...]:
-        """The names of its resources, in the order in which a native policy gets them."""
+        """The names of the resources, in the order in which a native policy gets them."""
         return tuple(self._catalog.resources)
 
     @property
     def placements(self) -> list[Placement]:
-        """Those that have not been released, oldest first."""
+        """The placements that have not been released, oldest first."""
         with self._reading():
             return self._placements()
 
     def node(self, node: int | str) -> Node:
-        """The description of a node, by index or name."""
+        """Returns the description of one node.
+
+        Args:
+            node: Its index or name.
+
+        Returns:
+            Its name, labels, taints and total resources, whether or not they are in use.
+
+        Raises:
+            ValueError: The cluster has no such node.
+
+        Examples:
+            >>> gs.Cluster.uniform(4, {"gpu": 8}).node("n2")
+            Node('n2', {'gpu': 8})
+        """
         with self._reading():
             return self._catalog.node(self._index(node))
 
     def names(self, nodes: Iterable[int] | str) -> list[str]:
-        """The name at each of the indices, such as a placement's members."""
+        """Turns node indices into names.
+
+        Args:
+            nodes: Indices, such as a placement's `members`, or text such as `"0-3"`.
+
+        Returns:
+            The name at each index, in the same order and with any repeats.
+
+        Raises:
+            ValueError: An index is out of range.
+
+        Examples:
+            >>> gs.Cluster.uniform(4).names([2, 2, 0])
+            ['n2', 'n2', 'n0']
+        """
         if isinstance(nodes, str):
             with self._reading():
                 nodes = self._indices(nodes)
@@ -148,7 +224,24 @@ class Cluster(ClusterState):
         return [catalog.name_of(_checks.integer("a node", index, 0, catalog.size - 1)) for index in nodes]
 
     def available(self, resource: str) -> NDArray[Any]:
-        """What no placement holds, by node index: floats for cpu, and integers for the rest."""
+        """Returns how much of a resource is unused on each node, whatever the node's health.
+
+        Args:
+            resource: One of `resources`.
+
+        Returns:
+            An array by node index: floats for `cpu`, and integers for other resources. A node that is held
+            whole, or has been removed, has 0.
+
+        Raises:
+            ValueError: The cluster has no such resource.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(3, {"gpu": 8})
+            >>> placement = cluster.place(gs.Gang(3, {"gpu": 4}))
+            >>> cluster.available("gpu").tolist()
+            [0, 4, 8]
+        """
         with self._reading():
             catalog = self._catalog
             open_nodes = (self._occupancy[IDLE] | self._occupancy[SHARED]) & self._marks[PRESENT]
@@ -158,7 +251,27 @@ class Cluster(ClusterState):
     def place_many(
         self, gangs: Iterable[int | Gang], policy: Policy = "best_fit", *, rng: Any = None
     ) -> Batch:
-        """Tries each gang in order, in one call. A size stands for a gang of so many whole nodes."""
+        """Tries to place several gangs in order, which is faster than calling `place` for each.
+
+        A gang that does not fit is skipped. After an error, none of the gangs is placed.
+
+        Args:
+            gangs: The gangs. An integer stands for a gang of that many whole nodes.
+            policy: How to choose among the nodes that fit, as for `place`.
+            rng: A seed or a numpy `Generator` for the `"random"` policy.
+
+        Returns:
+            A `Batch` with a `Placement`, or None, for each gang. `release` takes the whole batch.
+
+        Raises:
+            TypeError: An item is neither a gang nor an integer.
+            ValueError: A size is below 1, the policy is unknown, or a gang names a level that the cluster lacks.
+
+        Examples:
+            >>> batch = gs.Cluster.uniform(4).place_many([3, 2, 1])
+            >>> batch.placed.tolist()
+            [True, False, True]
+        """
         sizes = None
         if isinstance(gangs, np.ndarray) and gangs.dtype.kind in "iu" and gangs.ndim == 1:
             sizes = np.array(gangs, subok=False)
@@ -178,30 +291,106 @@ class Cluster(ClusterState):
             return self._place_many(listed, sizes, policy, rng)
 
     def occupy(self, gang: Gang, members: Members) -> Placement:
-        """Charges work that already runs. `members` has the node of each member, or that for each role's name.
+        """Records work that already runs on nodes that something else chose.
 
-        Only room is checked: not selectors, taints, topology or health.
+        Only the gang's size and the room on the nodes are checked: not selectors, taints, topology or health.
+        For a job that a scheduler should manage, use `Scheduler.adopt`.
+
+        Args:
+            gang: What the work takes.
+            members: The node of each member. For a gang of roles, a mapping from each role's name to the
+                nodes of its members.
+
+        Returns:
+            A placement, to `release` like any other.
+
+        Raises:
+            ValueError: A node is unknown or lacks room, or `members` does not match the gang's size or roles.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(2, {"gpu": 8})
+            >>> placement = cluster.occupy(gs.Gang(3, {"gpu": 2}), ["n0", "n0", "n1"])
+            >>> cluster.available("gpu").tolist()
+            [4, 6]
         """
         with self._writing():
             return self._occupy(self._seat(gang, members))
 
     def explain(self, gang: Gang) -> Explanation:
-        """Whether a gang fits now, later or never, and what rules each node out. It changes nothing."""
+        """Says whether a gang fits now, later or never, and what rules nodes out. It changes nothing.
+
+        Args:
+            gang: The gang to ask about.
+
+        Returns:
+            An `Explanation`, which prints as a sentence.
+
+        Raises:
+            ValueError: The gang names a level that the cluster lacks.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(4)
+            >>> placement = cluster.place(gs.Gang(3))
+            >>> print(cluster.explain(gs.Gang(2)))
+            A gang of 2 fits later, once running work ends: there is room for 1 (nodes: 3 busy, 1 with room).
+        """
         with self._reading():
             verdict, fit = self._judge(gang)
             return Explanation(verdict, fit, count_causes(self, gang), gang)
 
     def cordon(self, nodes: Nodes) -> None:
-        """Keeps new work off the nodes. What runs there stays."""
+        """Keeps new work off some nodes. What already runs there stays.
+
+        Args:
+            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`.
+
+        Raises:
+            ValueError: A node is unknown.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(8)
+            >>> cluster.cordon("0-3")
+            >>> print(cluster.free)
+            4-7
+        """
         with self._writing():
             self._mark(CORDONED, self._resolve(nodes), True)
 
     def uncordon(self, nodes: Nodes) -> None:
+        """Lets cordoned nodes take new work again. A node that has failed stays failed.
+
+        Args:
+            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`.
+
+        Raises:
+            ValueError: A node is unknown.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(4)
+            >>> cluster.cordon(cluster.nodes)
+            >>> cluster.uncordon(["n0", "n1"])
+            >>> print(cluster.free)
+            0-1
+        """
         with self._writing():
             self._mark(CORDONED, self._resolve(nodes), False)
 
     def add(self, nodes: Node | Iterable[Node]) -> NodeSet:
-        """Adds nodes, and returns their indices."""
+        """Adds nodes. Under a scheduler with `preflight=True`, they start in preflight.
+
+        Args:
+            nodes: One `Node` or several.
+
+        Returns:
+            Their indices, which follow the highest that the cluster has ever used.
+
+        Raises:
+            ValueError: A name is already in use, or there would be too many nodes or kinds of resource.
+
+        Examples:
+            >>> list(gs.Cluster.uniform(4).add([gs.Node("a"), gs.Node("b")]))
+            [4, 5]
+        """
         listed = _node_list(nodes)
         with self._writing():
             first = self._catalog.size
@@ -213,9 +402,24 @@ class Cluster(ClusterState):
             return added
 
     def update(self, nodes: Node | Iterable[Node]) -> None:
-        """Replaces the resources, labels and taints of the nodes with those names. What runs on them stays.
+        """Replaces the resources, labels and taints of existing nodes.
 
-        A busy node cannot change its topology labels, shrink below what is used, or if held whole change its resources.
+        Each node keeps its index, its health and its work, even work that its new labels or taints would turn
+        away. Moving an idle node to another domain can change the order of a live placement's `members`, so
+        read them only once if they give the members their ranks.
+
+        Args:
+            nodes: One `Node` or several. Each replaces the node that has its name.
+
+        Raises:
+            ValueError: A name is unknown; a busy node would change its topology labels, or have less of a
+                resource than is in use; or a node that is held whole would change its resources.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(2, {"gpu": 8})
+            >>> cluster.update(gs.Node("n0", {"gpu": 7}))
+            >>> cluster.available("gpu").tolist()
+            [7, 8]
         """
         listed = _node_list(nodes)
         with self._writing():
@@ -226,7 +430,20 @@ class Cluster(ClusterState):
             self._move_to(self._catalog.with_nodes(changed))
 
     def remove(self, nodes: Nodes) -> None:
-        """Removes empty nodes. The others keep their indices, and these indices are not used again."""
+        """Removes empty nodes. The others keep their indices, and no index is ever used again.
+
+        Args:
+            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`.
+
+        Raises:
+            ValueError: A node is unknown or busy.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(4)
+            >>> cluster.remove("n1")
+            >>> print(cluster.nodes)
+            0,2-3
+        """
         with self._writing():
             removed = self._resolve(nodes)
             if busy := removed - self._set_of(self._occupancy[IDLE]):
@@ -236,7 +453,20 @@ class Cluster(ClusterState):
                 self._mark(mark, removed, False)
 
     def copy(self) -> Self:
-        """An independent cluster with the same nodes and health, and its own `placements` of the same room."""
+        """Returns an independent copy, on which to try things out.
+
+        Returns:
+            A cluster with the same nodes, health and work. It has its own objects in `placements`, so release
+            those and not the original's. It has no scheduler, so spare nodes become ready.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(4)
+            >>> placement = cluster.place(gs.Gang(3))
+            >>> trial = cluster.copy()
+            >>> trial.release(trial.placements[0])
+            >>> len(trial.free), len(cluster.free)
+            (4, 1)
+        """
         with self._reading():
             twin = type(self).__new__(type(self))
             twin._start(self._catalog)
@@ -264,6 +494,13 @@ class Cluster(ClusterState):
         return self._pickler().load_batch, (self, placements)
 
     def check(self) -> None:
-        """Raises AssertionError if any invariant is broken."""
+        """Recomputes the cluster's state from its placements, and checks that the two agree. It is for tests.
+
+        Raises:
+            AssertionError: An invariant is broken, which is a bug in gangsched.
+
+        Examples:
+            >>> gs.Cluster.uniform(4).check()
+        """
         with self._reading():
             audit(self)

@@ -31,17 +31,35 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class Explanation:
-    """Whether a gang fits, and if not, why. Its `str` is a sentence."""
+    """Whether a gang fits and, if it does not, why. `str()` gives it as a sentence.
+
+    `Cluster.explain` and `Scheduler.explain` return one.
+
+    Attributes:
+        verdict: `"now"` if the gang fits; `"later"` if it will once running work ends; `"never"` if the nodes
+            that are ready could not hold it even then; or `"unknown"` if the search for a gang of roles gave up.
+        fit: How many members fit now. For roles that do not fit, this is exact only if they take whole nodes
+            and have no topology options.
+        causes: How many nodes each cause rules out. A node counts once, under the first of these that applies:
+            `"selector"`, `"taint"`, `"capacity"` (too small even when empty), `"topology"` (lacks a level's
+            label), `"cordoned"`, `"failed"`, `"preflight"`, `"spare"`, `"busy"` and `"fits"` (has room).
+        gang: The gang in question.
+        reason: What a scheduler's job is doing or waiting for, as listed under `Scheduler.explain`. It is
+            None from `Cluster.explain`.
+
+    Examples:
+        >>> cluster = gs.Cluster.uniform(4)
+        >>> cluster.cordon("n0")
+        >>> why = cluster.explain(gs.Gang(4))
+        >>> why.verdict, why.fit, why.causes
+        ('never', 3, {'cordoned': 1, 'fits': 3})
+    """
 
     verdict: str
-    """One of "now", "later" (once running work ends), "never" (not even then) and "unknown"."""
     fit: int
-    """How many of its members fit now."""
     causes: dict[str, int]
-    """The number of nodes for each first cause that rules them out, and under "fits" those with room."""
     gang: Gang
     reason: str | None = None
-    """For a scheduler's job, what it is doing or waiting for."""
     _preface: str = field(default="", repr=False, compare=False)
 
     def __str__(self) -> str:

@@ -17,7 +17,24 @@ _MAX_RATE = 1000
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """A job computes for `interval` seconds, and then stops for `cost` seconds to write a checkpoint."""
+    """How often the jobs of a replay save their work, and how long that takes.
+
+    A job that is interrupted goes back to its last complete checkpoint. It writes none at its end. Both
+    arguments are also attributes.
+
+    Args:
+        interval: The seconds for which a job computes between checkpoints, at least 0.001.
+        cost: The seconds for which it then pauses to write one.
+
+    Raises:
+        TypeError: An argument is not a number.
+        ValueError: An argument is too small, or is above 1e15.
+
+    Examples:
+        >>> trace = gs.Trace(submit=[0], runtime=[7200], size=[1])
+        >>> gs.simulate(gs.Cluster.uniform(1), trace, checkpoints=gs.Checkpoints(3600, 60)).end.tolist()
+        [7260.0]
+    """
 
     interval: float
     cost: float = 0
@@ -38,11 +55,35 @@ def _times(name: str, values: ArrayLike, count: int) -> NDArray[np.float64]:
 
 @dataclass(frozen=True, eq=False)
 class Faults:
-    """Node failures, at random from `rate` for each node and day, and from recorded events.
+    """The node failures of a replay: random ones, recorded ones, or both.
 
-    A node that fails at random is down for `repair_time` seconds. A recorded fault takes `node` (an index or a
-    name) down from `start` to `end`, in seconds from the trace's first submit; where `evicts` is false, it only
-    cordons it. A node that was down then spends `preflight_time` on its checks.
+    `node`, `start` and `end` have an entry for each recorded fault, and `read_faults` fills them from a log.
+    Where faults overlap, the node is down until the last one ends. Each argument is also an attribute.
+
+    Args:
+        rate: Random failures per node per day, up to 1,000. They hit busy and idle nodes alike. They depend on
+            the `rng` of `simulate` and not on the schedule, so two replays with one seed meet the same faults.
+        repair_time: The seconds for which a node is down after a random failure. The default is a day.
+        preflight_time: The further seconds for which health checks keep a repaired node out of use.
+        node: The index or name of each recorded fault's node.
+        start: When each begins, in seconds from the trace's first submit.
+        end: When each ends, which may be infinite. The default is `start + repair_time`.
+        evicts: Whether a recorded fault interrupts the node's jobs: one value for all, or one for each. A
+            fault that does not evict only cordons its node.
+        notes: Sentences to add to the notes of the result.
+
+    Raises:
+        TypeError: `node` is not a sequence, or a rate or a duration is not a number.
+        ValueError: A number is out of range, the columns differ in length, or a fault starts before 0 or
+            ends before it starts.
+
+    Examples:
+        Node 1 fails after 600 seconds, so the job moves to node 2 and begins again:
+
+        >>> faults = gs.Faults(node=[1], start=[600], end=[9000])
+        >>> result = gs.simulate(gs.Cluster.uniform(3), gs.Trace([0], [3600], [2]), faults=faults)
+        >>> list(result.nodes(0, at=600)), result.end.tolist()
+        ([0, 2], [4200.0])
     """
 
     rate: float = 0

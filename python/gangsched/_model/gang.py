@@ -46,11 +46,48 @@ def _needs(requests: object, size: int) -> tuple[tuple[str, int], ...]:
 
 
 class Gang(Value, GangBase):
-    """`size` members that start together. Each takes `requests` of a node, or else a whole node.
+    """What a job asks for: a number of identical members that start together or not at all.
 
-    With `min_size`, it takes as many as fit but no fewer. `selector` and `tolerations` say which nodes suit.
-    `within` (required), `near` (preferred), `segment` (groups, each in one domain) and `spread` (one member
-    a domain) name levels of the cluster's topology. A Gang is immutable, and can be placed many times.
+    A gang is immutable and can be placed many times. All of the options combine, and each argument is also
+    an attribute. For members that differ, use `Gang.of`.
+
+    `within`, `near`, `segment` and `spread` name a level of the cluster's topology, or `"node"`. A domain is
+    one group of nodes at a level, such as one rack.
+
+    Args:
+        size: The number of members, from 1 to 2**31 - 1.
+        requests: The resources that each member takes, written as for a `Node`. Such members may share a
+            node with each other and with other gangs. Without `requests`, each member takes a whole node.
+        min_size: Makes the gang elastic: it takes as many members as fit, from `min_size` up to `size`.
+        selector: The labels that a node must have: a mapping of exact values, or a Kubernetes selector.
+            Separate its requirements with commas: `key`, `!key`, `key=value`, `key!=value`, `key in (a,b)`,
+            `key notin (a,b)`, `key>8` and `key<8`. Separate alternatives with `||`. A node that lacks the
+            label matches `!=` and `notin`.
+        tolerations: The taints that it accepts, each as `key[=value][:Effect]`. A missing value or effect
+            matches any, and `*` accepts every taint.
+        within: Requires all members to be in one domain of this level.
+        near: Prefers one domain of this level, then one of the level above, then several. It never causes
+            a refusal.
+        segment: A level and a number. `("rack", 8)` puts a multiple of 8 members in each rack that it uses.
+            The number must divide both `size` and `min_size`.
+        spread: Allows at most one member in each domain of this level.
+
+    Attributes:
+        roles: The gang of each role, for a gang made by `Gang.of`. Otherwise it is empty.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: A size is out of range, `requests` asks for nothing or overflows 64 bits, the segment does
+            not divide a size, or an amount, the selector or a toleration is malformed.
+
+    Examples:
+        >>> cluster = gs.Cluster.uniform(8, {"gpu": 8}, topology={"rack": 4})
+        >>> cluster.place(gs.Gang(6, {"gpu": 2})).members.tolist()  # Four members fill a node.
+        [0, 0, 0, 0, 1, 1]
+        >>> print(cluster.place(gs.Gang(3, within="rack")).nodes)
+        4-6
+        >>> print(cluster.place(gs.Gang(8, min_size=2)).nodes)  # Only three nodes are still empty.
+        2-3,7
     """
 
     __slots__ = ("_needs", "min_size", "roles", "size", *_OPTIONS)
@@ -95,7 +132,32 @@ class Gang(Value, GangBase):
 
     @classmethod
     def of(cls, roles: Mapping[str, "Gang"], *, within: str | None = None, near: str | None = None) -> "Gang":
-        """One gang of several named roles. `within` and `near` apply to all of its members together."""
+        """Makes one gang from several roles, such as a leader and its workers.
+
+        Every role gets its `min_size` first. Then each elastic role, in the order given, grows as far as fits.
+
+        If every role takes whole nodes and has no topology option of its own, a refusal is exact. Other roles
+        need a search, which may give up: `Cluster.place` then returns None, and `Cluster.explain` says
+        `"unknown"`. A role's own `near` may be ignored.
+
+        Args:
+            roles: The name and gang of each role, from 1 to 256 of them. Each keeps its own options.
+            within: Requires the members of all roles to be in one domain of this level.
+            near: Prefers the members of all roles to be in one domain of this level.
+
+        Returns:
+            A gang whose `size` and `min_size` are the sums over its roles.
+
+        Raises:
+            TypeError: `roles` is not a mapping from names to gangs.
+            ValueError: There are no roles or too many, or a role has roles of its own.
+
+        Examples:
+            >>> gang = gs.Gang.of({"leader": gs.Gang(1, {"cpu": 4}), "workers": gs.Gang(8, min_size=2)})
+            >>> placement = gs.Cluster.uniform(4, {"cpu": 96}).place(gang)
+            >>> {role: len(members) for role, members in placement.roles.items()}
+            {'leader': 1, 'workers': 3}
+        """
         if not isinstance(roles, Mapping):
             raise TypeError(f"roles must map names to gangs, not {roles!r}")
         _checks.integer("the number of roles", len(roles), 1, ROLE_LIMIT)
@@ -122,7 +184,7 @@ class Gang(Value, GangBase):
 
     @property
     def requests(self) -> dict[str, Quantity] | None:
-        """What each member takes. None for whole nodes, and for a gang of roles."""
+        """The resources that each member takes. It is None for whole nodes, and for a gang of roles."""
         return show_amounts(dict(self._needs)) or None
 
     def _parts(self) -> list["Gang"]:

@@ -11,7 +11,29 @@ from gangsched._model.value import Value
 
 
 class Node(Value):
-    """A node's name, capacity, labels, and taints such as "team=a:NoSchedule". It is immutable."""
+    """A machine: its name, resources, labels and taints.
+
+    A node is immutable, and each argument is also an attribute. To change a cluster's node, give a new one
+    with the same name to `Cluster.update`.
+
+    Args:
+        name: A name that is unique in its cluster.
+        resources: How much it has of each resource. An amount is a number or a Kubernetes quantity such as
+            `"500m"` or `"1Gi"`. `cpu` is rounded up to thousandths, and other resources to whole units.
+        labels: The keys and values that selectors match, and that give its place in the topology.
+        taints: Each is `key[=value][:Effect]`, and keeps off the gangs that do not tolerate it. The effect is
+            `NoSchedule` (the default), `NoExecute` or `PreferNoSchedule`, which keeps nothing off.
+
+    Raises:
+        TypeError: An argument has the wrong type, such as a label's value that is not a string.
+        ValueError: The name is empty, a taint or an amount is malformed, or an amount is negative or above
+            2**63 - 1 units.
+
+    Examples:
+        >>> node = gs.Node("a", {"cpu": "500m", "memory": "1Ki"}, labels={"rack": "r1"}, taints=["team=ml"])
+        >>> node.resources, node.labels["rack"]
+        ({'cpu': 0.5, 'memory': 1024}, 'r1')
+    """
 
     __slots__ = ("_units", "labels", "name", "taints")
     name: str
@@ -42,6 +64,7 @@ class Node(Value):
 
     @property
     def resources(self) -> dict[str, Quantity]:
+        """How much the node has of each resource, after rounding."""
         return show_amounts(self._units)
 
     def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:

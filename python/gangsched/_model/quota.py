@@ -8,7 +8,37 @@ from gangsched._model.value import Value
 
 
 class Quota(Value):
-    """A team can take back what it is `guaranteed` from those who borrowed it, and never uses more than `limit`."""
+    """The resources that a team is guaranteed, and the most that it may use.
+
+    Other teams may borrow a guarantee while it is idle. A job that fits within its team's guarantee goes
+    ahead of the queue, and may preempt other teams' borrowing jobs whatever their priority. What a job that
+    is not preemptible borrows cannot be taken back, so only a limit bounds it.
+
+    A team's running jobs, counted by priority and then by age, are safe from other teams for as long as
+    they fit its guarantee. A gang of whole nodes is charged everything that those nodes have.
+
+    Args:
+        guaranteed: The amount of each resource that the team can always claim, written as for a `Node`.
+        limit: The most that it may use of each resource. A resource that is not listed has no limit. A job
+            that would pass the limit waits and blocks nobody. An elastic gang takes what the limit allows.
+
+    Raises:
+        TypeError: An argument is not a mapping from names to amounts.
+        ValueError: An amount is malformed or negative, or a guarantee is above its limit.
+
+    Examples:
+        Team b borrows the idle guarantee of team a, until a needs it:
+
+        >>> quotas = {"a": gs.Quota({"gpu": 8}), "b": gs.Quota({"gpu": 8}, limit={"gpu": 16})}
+        >>> scheduler = gs.Scheduler(gs.Cluster.uniform(2, {"gpu": 8}), quotas=quotas)
+        >>> scheduler.submit("own", gs.Gang(1), team="b")
+        >>> scheduler.submit("borrower", gs.Gang(1), team="b")
+        >>> [decision.job for decision in scheduler.step(0)]
+        ['own', 'borrower']
+        >>> scheduler.submit("owner", gs.Gang(1), team="a")
+        >>> [(decision.kind, decision.job) for decision in scheduler.step(1)]
+        [('stop', 'borrower')]
+    """
 
     __slots__ = ("_guaranteed", "_limit")
     _guaranteed: dict[str, int]
@@ -29,10 +59,12 @@ class Quota(Value):
 
     @property
     def guaranteed(self) -> dict[str, Quantity]:
+        """The amount of each resource that the team can always claim."""
         return show_amounts(self._guaranteed)
 
     @property
     def limit(self) -> dict[str, Quantity]:
+        """The most that the team may use of each resource that has a limit."""
         return show_amounts(self._limit)
 
     def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:

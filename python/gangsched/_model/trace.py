@@ -168,12 +168,51 @@ def _frozen(column: Column) -> Column:
 
 
 class Trace:
-    """Jobs to replay, as read-only arrays with an entry for each. Times are in seconds.
+    """An immutable table of jobs for `simulate` to replay.
 
-    The jobs may come in any order. An estimate is kept as given, even below the runtime; NaN means none.
-    `gang` gives each job a shape, and so its size: it has a Gang for each, or is a function of the size.
-    A job with `gpus` above 0 gets its members when it is replayed, to suit the cluster's nodes.
-    A slice, a boolean mask or an array of indices gives a trace of those jobs.
+    Each column has an entry for each job, and is kept as a read-only numpy array. The jobs may come in any
+    order. Times are in seconds, up to 1e15. Index a trace with a slice, a boolean mask or an array of indices
+    to get a trace of those jobs. `read_trace` and `generate_trace` also make traces.
+
+    A job that gives `gpus` gets its gang when it is replayed, so one trace suits any cluster:
+
+    - It gets the fewest members that hold exactly that many GPUs. On nodes of 8, a job of 2 GPUs shares a
+      node, a job of 12 gets two members of 6, and a job of 17 gets two full nodes and a member of 1.
+    - On mixed hardware, a full node means the largest GPU count that nodes with a quarter of the suitable
+      GPUs reach. If the job could never fit that way, the other counts are tried.
+    - If the job also has a `gang`, its selector and topology options hold, and its requests are divided among
+      the members in proportion to their GPUs. A taint named after the GPU resource is tolerated.
+    - A resource or label that no node has is left out. If no node has GPUs, each GPU becomes a whole node.
+      The result's notes report both.
+
+    Args:
+        submit: When each job arrives.
+        runtime: How long each runs. For an elastic gang this is at full size: with half of its members, the
+            job takes twice as long.
+        size: How many whole nodes each needs. Leave it out if every job has `gpus`, or `gang` is a list.
+        estimate: How long each is expected to run, which may be less than its runtime. None, NaN and infinity
+            all mean that the job has no estimate, and become NaN.
+        job_id: Each job's name, as integers or text. The default is its row number.
+        gang: A `Gang` for each job, or a function from a job's size to its gang. The gangs then set `size`.
+        gpus: How many GPUs each needs in all, or 0 for a job that goes by its size or gang.
+        team: Each job's team. None or empty text means no team.
+        priority: Each job's priority, as an integer. A higher one goes first, and may preempt a lower one.
+        preemptible: Whether each may be preempted. By default all may.
+        nodes: The size of the cluster that the jobs came from.
+        notes: Sentences about how the trace was made.
+
+    Raises:
+        TypeError: A column has values of the wrong type, or nothing gives the jobs' sizes.
+        ValueError: The columns differ in length, or a value is out of range. The message names its column
+            and row.
+
+    Examples:
+        >>> trace = gs.Trace(submit=[0, 60, 30], runtime=[3600, 600, 90], size=[512, 8, 1])
+        >>> trace[trace.size <= 8].job_id.tolist()
+        [1, 2]
+        >>> by_gpus = gs.Trace(submit=[0, 0, 0], runtime=[60, 60, 60], gpus=[2, 12, 17])
+        >>> gs.simulate(gs.Cluster.uniform(8, {"gpu": 8}), by_gpus).trace.size.tolist()
+        [1, 2, 3]
     """
 
     __slots__ = ("_columns", "_nodes", "_notes")
@@ -231,12 +270,12 @@ class Trace:
 
     @property
     def submit(self) -> NDArray[np.float64]:
-        """When each job arrives."""
+        """When each job arrives, in seconds."""
         return self._columns["submit"]
 
     @property
     def runtime(self) -> NDArray[np.float64]:
-        """How long each job runs once it has started."""
+        """How many seconds each job runs once it has started."""
         return self._columns["runtime"]
 
     @property
@@ -246,37 +285,37 @@ class Trace:
 
     @property
     def estimate(self) -> NDArray[np.float64]:
-        """How long each job said that it would run, or NaN."""
+        """How many seconds each job is expected to run, or NaN for a job without an estimate."""
         return self._columns["estimate"]
 
     @property
     def job_id(self) -> Column:
-        """Each job's name, as integers or as text. By default, its row."""
+        """Each job's name, as integers or as text. The default is its row number."""
         return self._columns["job_id"]
 
     @property
     def gang(self) -> NDArray[np.object_] | None:
-        """Each job's Gang, or None if all take whole nodes anywhere."""
+        """Each job's `Gang`, or None if every job takes whole nodes anywhere."""
         return self._columns.get("gang")
 
     @property
     def gpus(self) -> NDArray[np.int64] | None:
-        """The GPUs of each job that gives no nodes, and 0 for the others. None if all give nodes."""
+        """How many GPUs each job needs, with 0 for one that goes by its size. None if the column was not given."""
         return self._columns.get("gpus")
 
     @property
     def team(self) -> Column | None:
-        """Each job's team, as text that is empty for none; or None if no job has one."""
+        """Each job's team, with empty text for no team. None if the column was not given."""
         return self._columns.get("team")
 
     @property
     def priority(self) -> NDArray[np.int64] | None:
-        """Higher goes first. None if all are equal."""
+        """Each job's priority, where higher goes first. None if the column was not given, so all are equal."""
         return self._columns.get("priority")
 
     @property
     def preemptible(self) -> NDArray[np.bool_] | None:
-        """None if all are."""
+        """Whether each job may be preempted. None if the column was not given, so all may."""
         return self._columns.get("preemptible")
 
     @property
@@ -286,11 +325,31 @@ class Trace:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """How many rows of the source were dropped or changed, and why."""
+        """Sentences that say how many rows of the source were dropped or changed, and why."""
         return self._notes
 
     def replace(self, **changes: Any) -> "Trace":
-        """A trace with other values for some of the constructor's arguments."""
+        """Returns a copy of the trace with some columns or other arguments changed.
+
+        Args:
+            **changes: New values for any arguments of `Trace`. To change `size` in a trace that has gangs,
+                also give `gang`, which may be None.
+
+        Returns:
+            The new trace.
+
+        Raises:
+            TypeError: A name is not an argument of `Trace`, or a column has values of the wrong type.
+            ValueError: A value is not valid, or `size` is given without `gang` for a trace that has gangs.
+
+        Examples:
+            >>> trace = gs.Trace(submit=[0, 60], runtime=[600, 600], size=[4, 64])
+            >>> trace.replace(submit=trace.submit / 2).submit.tolist()
+            [0.0, 30.0]
+            >>> racked = trace.replace(gang=lambda size: gs.Gang(size, within="rack" if size <= 16 else None))
+            >>> racked.gang.tolist()
+            [Gang(4, within='rack'), Gang(64)]
+        """
         if "size" in changes and "gang" not in changes and self.gang is not None:
             raise ValueError("this trace's gangs settle its sizes: replace gang too, or with None")
         arguments: dict[str, Any] = {**self._columns, "nodes": self._nodes, "notes": self._notes}

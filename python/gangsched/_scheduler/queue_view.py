@@ -12,20 +12,42 @@ Order: TypeAlias = "str | Callable[[QueueView], ArrayLike]"
 
 @dataclass(frozen=True, eq=False)
 class QueueView:
-    """The waiting jobs, by falling priority and then oldest first. Each array has an entry for each."""
+    """What a custom queue order sees: the waiting jobs.
+
+    An order is a function that takes this view and returns a score for each job. Within a priority, the
+    highest score goes first. Each array has an entry for each job, sorted by priority from high to low and
+    then by age from old to new.
+
+    The step that ran the order raises ValueError for NaN or the wrong shape, and TypeError for scores that
+    are not numbers. It then changes nothing.
+
+    Attributes:
+        now: The time of this step.
+        job: Each job's name or, in a replay, its row of the trace.
+        size: The size of each job's gang.
+        estimate: Each job's expected runtime, or infinity if it has no estimate.
+        priority: Each job's priority.
+        team: Each job's team, or None.
+        waited: The time since the first step after each job was submitted.
+        team_share: The dominant share of each job's team: the largest fraction that the team uses of any
+            of the cluster's resources.
+
+    Examples:
+        >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4), order=lambda view: view.size + view.waited / 3600)
+        >>> scheduler.submit("small", gs.Gang(1))
+        >>> scheduler.submit("large", gs.Gang(4))
+        >>> [decision.job for decision in scheduler.step(0)]
+        ['large']
+    """
 
     now: float
     job: NDArray[Any]
-    """Their names, or in a replay their rows of the trace."""
     size: NDArray[np.int64]
     estimate: NDArray[np.float64]
-    """Infinite for a job without one."""
     priority: NDArray[np.int64]
     team: NDArray[np.object_]
     waited: NDArray[np.float64]
-    """The time since the first step after it was submitted."""
     team_share: NDArray[np.float64]
-    """The largest part of any of the cluster's resources that its team uses."""
 
     def __len__(self) -> int:
         return len(self.size)

@@ -32,7 +32,26 @@ def _by_group(wait: Times, groups: NDArray[Any]) -> Iterable[tuple[Any, dict[str
 
 
 class Result:
-    """Each job's first `start` and its `end`, in the trace's order and NaN if there was none, and its nodes."""
+    """What happened in a replay. `simulate` returns one.
+
+    Each array has an entry for each job, in the trace's order. Times are in seconds on the trace's clock.
+
+    Attributes:
+        start: When each job first started, or NaN if it never did.
+        end: When each job finished, or NaN if it never did.
+        trace: The trace that was replayed. Jobs that asked for `gpus` have the gangs that were chosen for them.
+        notes: Sentences that count the jobs that were changed or never started, and say why.
+        deadlock: None, unless a `pod_by_pod` replay got stuck. It then has the `time`, the rows of the stuck
+            `jobs`, and how many nodes each `held`. `str()` gives it as a sentence.
+
+    Examples:
+        >>> trace = gs.Trace(submit=[0, 0], runtime=[60, 60], size=[4, 4])
+        >>> result = gs.simulate(gs.Cluster.uniform(4), trace)
+        >>> result.wait.tolist(), result.end.tolist()
+        ([0.0, 60.0], [60.0, 120.0])
+        >>> print(gs.simulate(gs.Cluster.uniform(4), trace, pod_by_pod=True).deadlock)
+        Deadlock at 0 s: 2 jobs hold 4 nodes between them, and none has enough to start.
+    """
 
     def __init__(
         self,
@@ -80,13 +99,13 @@ class Result:
 
     @property
     def wait(self) -> Times:
-        """From submit to first start."""
+        """The seconds from each job's submit to its first start, or NaN if it never started."""
         wait: Times = self.start - self.trace.submit
         return wait
 
     @property
     def unit(self) -> str:
-        """What utilization and `gpu_hours` count: "GPU", or "node" if the cluster has no GPUs."""
+        """What hours and utilization count: `"GPU"`, or `"node"` without GPUs and under `pod_by_pod`."""
         return self._record.unit
 
     @cached_property
@@ -99,7 +118,23 @@ class Result:
         return unpack_pieces(self._record.pieces[first : following[0] if following else None])[0]
 
     def nodes(self, job: int, *, at: float | None = None) -> NodeSet:
-        """The nodes on which the job in that row of the trace first started, or those that it held at a time."""
+        """Returns the nodes on which a job ran.
+
+        Args:
+            job: The job's row in the trace, not its `job_id`. A negative row counts from the end.
+            at: A time on the trace's clock. The default is the job's first start.
+
+        Returns:
+            The nodes that the job held then. The set is empty if it was not running.
+
+        Raises:
+            ValueError: The trace has no such row.
+
+        Examples:
+            >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace(submit=[0], runtime=[60], size=[2]))
+            >>> list(result.nodes(0)), list(result.nodes(0, at=90))
+            ([0, 1], [])
+        """
         row = _checks.integer("job", job, -len(self.trace), len(self.trace) - 1) % len(self.trace)
         order, jobs = self._runs_by_job
         own, runs = order[np.searchsorted(jobs, row) : np.searchsorted(jobs, row + 1)], self._record.runs
@@ -109,26 +144,87 @@ class Result:
         return NodeSet().union(*map(self._nodes_of_run, own[:1] if at is None else own))
 
     def gpu_hours(self) -> dict[str, float]:
-        """Where the cluster's time went, from the first submit to the last end. The parts sum to all of it."""
+        """Says where the cluster's time went, from the first submit to the last end.
+
+        - `useful`: work that reached a checkpoint or the job's end.
+        - `lost`: work since the last checkpoint of an interrupted job, unfinished checkpoints and grace periods.
+        - `checkpointing`: writing checkpoints that were completed.
+        - `restarting`: resuming after an interruption.
+        - `idle`: held by no job. This includes spares, and nodes that a fault has cordoned.
+        - `down`: failed or in preflight, and whatever was occupied or not ready when the replay began.
+
+        Returns:
+            The GPU-hours of each part, or node-hours if `unit` is `"node"`. They sum to the cluster's whole
+            time. A job on whole nodes is charged all of their GPUs.
+
+        Examples:
+            >>> result = gs.simulate(gs.Cluster.uniform(4, {"gpu": 8}), gs.Trace([0], [3600], [3]))
+            >>> result.gpu_hours()
+            {'useful': 24.0, 'lost': 0.0, 'checkpointing': 0.0, 'restarting': 0.0, 'idle': 8.0, 'down': 0.0}
+        """
         return {use: self._record.spent[use] / 3600 for use in USES}
 
     def cost(self, price: float) -> dict[str, float]:
-        """The same in money, at a price for each GPU-hour."""
+        """Turns `gpu_hours` into money.
+
+        Args:
+            price: The price of one GPU-hour, or of one node-hour if `unit` is `"node"`.
+
+        Returns:
+            The cost of each part of `gpu_hours`.
+
+        Raises:
+            ValueError: The price is negative or not finite.
+
+        Examples:
+            >>> result = gs.simulate(gs.Cluster.uniform(4, {"gpu": 8}), gs.Trace([0], [3600], [3]))
+            >>> result.cost(2.5)["idle"]
+            20.0
+        """
         return {use: hours * _checks.number("price", price) for use, hours in self.gpu_hours().items()}
 
     def waits_by_size(self) -> dict[str, dict[str, float]]:
-        """The jobs, those started, and their mean, median and p99 wait, for sizes "1", "2-3", "4-7" and so on."""
+        """Summarizes the waits of jobs of size 1, 2 to 3, 4 to 7 and so on.
+
+        Returns:
+            For each group that has jobs, such as `"1"` or `"4-7"`: the number of `jobs`, how many `started`,
+            and the `mean`, `median` and `p99` of their waits in seconds. Those are NaN if none started.
+
+        Examples:
+            >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [1, 4]))
+            >>> result.waits_by_size()["4-7"]
+            {'jobs': 1, 'started': 1, 'mean': 60.0, 'median': 60.0, 'p99': 60.0}
+        """
         groups = _by_group(self.wait, np.frexp(self.trace.size)[1])
         return {f"{2 ** (bits - 1)}-{2**bits - 1}" if bits > 1 else "1": waits for bits, waits in groups}
 
     def waits_by_team(self) -> dict[str, dict[str, float]]:
-        """The same for each team. Jobs without one are under ""."""
+        """Summarizes the waits of each team's jobs.
+
+        Returns:
+            The figures of `waits_by_size` for each team. Jobs without a team are under the empty string.
+
+        Examples:
+            >>> trace = gs.Trace([0, 0], [60, 60], [4, 4], team=["vision", "speech"])
+            >>> gs.simulate(gs.Cluster.uniform(4), trace).waits_by_team()["speech"]["mean"]
+            60.0
+        """
         return dict(
             _by_group(self.wait, np.full(len(self.trace), "") if self.trace.team is None else self.trace.team)
         )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """Columns with an entry for each job: job_id, submit, start, end, wait, size, and any team and priority."""
+        """Returns a table with a row for each job, in a form that `pandas.DataFrame` takes.
+
+        Returns:
+            The arrays `job_id`, `submit`, `start`, `end`, `wait` and `size`, with `team` and `priority` if the
+            trace has them. A missing time is NaN.
+
+        Examples:
+            >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [4, 4]))
+            >>> result.to_arrays()["wait"].tolist()
+            [0.0, 60.0]
+        """
         trace = self.trace
         times = {"submit": trace.submit, "start": self.start, "end": self.end, "wait": self.wait}
         columns = {
@@ -141,17 +237,58 @@ class Result:
         return {name: column for name, column in columns.items() if column is not None}
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_arrays()`, whole or not at all."""
+        """Writes the table of `to_arrays` as CSV.
+
+        A missing time is an empty cell. Text that a spreadsheet would take for a formula gets a leading
+        apostrophe.
+
+        Args:
+            path: The file to write. It is replaced whole or not at all.
+
+        Raises:
+            OSError: The file cannot be written.
+
+        Examples:
+            >>> from pathlib import Path
+            >>> gs.simulate(gs.Cluster.uniform(4), gs.Trace([0], [60], [4])).to_csv("jobs.csv")
+            >>> Path("jobs.csv").read_text().splitlines()
+            ['job_id,submit,start,end,wait,size', '0,0,0,60,0,4']
+        """
         export(path, self.to_arrays(), "csv")
 
     def to_parquet(self, path: str | os.PathLike[str]) -> None:
-        """The same, with the `parquet` extra."""
+        """Writes the table of `to_arrays` as Parquet. A missing time is null.
+
+        Args:
+            path: The file to write. It is replaced whole or not at all.
+
+        Raises:
+            ImportError: pyarrow is not installed.
+            OSError: The file cannot be written.
+
+        Examples:
+            >>> gs.simulate(gs.Cluster.uniform(4), gs.Trace([0], [60], [4])).to_parquet("jobs.parquet")
+        """
         export(path, self.to_arrays(), "parquet")
 
     def summary(self) -> dict[str, Any]:
-        """The mean wait is over the jobs that started, and the slowdown over those that finished.
+        """Returns the main figures of the replay.
 
-        Utilization is the part of the cluster's time that jobs held, and goodput the part of that which was useful.
+        - `jobs`, `started`, `finished`: the jobs in the trace, those that started, and those that ran to the end.
+        - `mean_wait`: the seconds from submit to first start, over the jobs that started.
+        - `mean_bounded_slowdown`: `max(1, (end - submit) / max(10, runtime))`, over the jobs that finished.
+        - `makespan`: the seconds from the first submit to the last end.
+        - `utilization`: the share of the cluster's time that jobs held during the makespan.
+        - `goodput`: the share of that held time which was useful work.
+        - `faults`, `repairs`, `resizes`, `preemptions`, `failure_stops`: how many there were up to the last end.
+
+        Returns:
+            Those figures by name. A mean over no jobs is NaN, and so is the goodput if no time was held.
+
+        Examples:
+            >>> summary = gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [2, 4])).summary()
+            >>> summary["mean_wait"], summary["makespan"], summary["utilization"]
+            (30.0, 120.0, 0.75)
         """
         record, finished = self._record, ~np.isnan(self.end)
         wait = self.wait[~np.isnan(self.start)]

@@ -58,12 +58,54 @@ def simulate(
     rng: Any = None,
     _monitor: Monitor | None = None,
 ) -> Result:
-    """Replays a trace on a copy of the cluster, where whatever is already placed stays throughout.
+    """Replays a trace through the scheduler, and says when and where each job would have run.
 
-    The options from `backfill` to `spares` are a Scheduler's. A job that is repaired, resized or stopped goes back
-    to its last checkpoint and takes `restart_time` to resume. A preempted one keeps its nodes for `grace_period`.
-    A job that outruns its estimate has the estimate raised ("extend"), or is cut short ("cut").
-    `pod_by_pod` places one member at a time with no gangs, for contrast, and reports any deadlock.
+    At each instant the replay handles finishes, then faults, then submits in the trace's order, and then it
+    schedules. A job without an estimate gets its runtime as one, so backfill knows exactly when it ends.
+
+    A job that is repaired, resized or stopped goes back to its last complete checkpoint, or to its beginning
+    if it has none. A replay that cannot finish still ends, with a note: it gives up on a job that fails 1,000
+    times without reaching a checkpoint, and on jobs that wait through 100,000 random faults while nothing runs.
+
+    Args:
+        cluster: The cluster, which is copied and not changed. Work that is already placed on it never ends,
+            and nodes that are not ready stay so.
+        trace: The jobs.
+        backfill: `"none"`, `"easy"`, `"conservative"`, `"greedy"` or a depth, as for `Scheduler`.
+        order: `"fifo"`, `"shortest"`, `"fair"` or a function, as for `Scheduler`.
+        policy: How to choose among the nodes that fit, as for `Cluster.place`.
+        quotas: A `Quota` for every team in the trace.
+        preemption: Whether a job may stop others, as for `Scheduler`.
+        spares: How many idle nodes to hold back for repairs, or which ones, as for `Scheduler`.
+        faults: The node failures. By default there are none.
+        checkpoints: How often jobs save their work. By default they never do.
+        restart_time: The seconds that a job takes to resume after an interruption. Its first start is free.
+        grace_period: The seconds for which a preempted job keeps its nodes, doing no work.
+        overrun: What to do with a job whose runtime is above its estimate. `"extend"` raises the estimate to
+            the runtime, and `"cut"` ends the job at its estimate.
+        pod_by_pod: Whether to place members one at a time, as a scheduler without gangs does. Jobs then hold
+            nodes while they wait for more, and can deadlock: see `Result.deadlock`. It takes only plain gangs
+            of whole nodes, and no faults, checkpoints, quotas or spares.
+        rng: A seed or a numpy `Generator`, for the faults and the `"random"` policy. Without it, too, the
+            same call gives the same result.
+
+    Returns:
+        A `Result`. Its `notes` count the jobs that were changed or never started, and say why.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: An option's value is not valid; the trace or the faults name an unknown level, team or
+            node; or `pod_by_pod` is combined with something that it does not take.
+
+    Examples:
+        The third job ends before the second could start, so backfill lets it go first:
+
+        >>> cluster = gs.Cluster.uniform(4, {"gpu": 8})
+        >>> trace = gs.Trace(submit=[0, 10, 20], runtime=[100, 50, 30], size=[3, 4, 1])
+        >>> gs.simulate(cluster, trace).start.tolist()
+        [0.0, 100.0, 20.0]
+        >>> gs.simulate(cluster, trace, backfill="none").start.tolist()
+        [0.0, 100.0, 150.0]
     """
     _checks.instance("cluster", cluster, Cluster)
     _checks.instance("trace", trace, Trace)

@@ -91,11 +91,41 @@ def generate_trace(
     priorities: int = 1,
     rng: Seed = None,
 ) -> Trace:
-    """A training workload: many small experiments and a few huge jobs, arriving in bursts.
+    """Makes up a workload for a training cluster: many small experiments and a few huge jobs.
 
-    The jobs ask for `load` times the node-seconds that `nodes` have in `days`. Every estimate is a round
-    time limit at or above the runtime. The same `rng` gives the same trace.
-    Each job draws one of `teams`, and a priority from 0 to `priorities` - 1; neither changes anything else.
+    | Kind | Share of the work | Sizes on 7,500 nodes | Median runtime | Mean jobs in a burst |
+    | --- | --- | --- | --- | --- |
+    | Experiments | 15% | 1 to 8 | 30 minutes | 12 |
+    | Ablations and fine-tuning | 45% | 16 to 256 | 3 hours | 3 |
+    | Pretraining | 40% | 1,024 to 4,096 | 12 hours | 1 |
+
+    Sizes are powers of two that scale with the cluster. Runtimes are log-normal, up to a week. A burst is a
+    group of similar jobs submitted within a minute. Bursts are three times as likely in the afternoon as at
+    night, and half as likely at the weekend. An estimate is one to three times the runtime, rounded up to a
+    common time limit of at most a week.
+
+    These numbers are round choices, fitted to no trace. Replay your own log before you draw conclusions.
+
+    Args:
+        nodes: The size of the cluster.
+        days: The period over which jobs arrive.
+        load: The node-seconds that the jobs ask for, as a share of what the cluster has in that period.
+        teams: Names, of which each job gets one at random.
+        priorities: Each job gets a random priority from 0 to `priorities - 1`. For a given seed, this and
+            `teams` change no other column.
+        rng: A seed or a numpy `Generator`. The same seed gives the same trace. Without one, each call differs.
+
+    Returns:
+        A trace of whole-node jobs, in order of submission.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: A number is out of range, or the trace would have more than about 20 million jobs.
+
+    Examples:
+        >>> week = gs.generate_trace(nodes=256, days=7, load=0.8, rng=0)
+        >>> round(float(week.runtime @ week.size) / (256 * 7 * 86400), 2)
+        0.8
     """
     nodes = _checks.integer("nodes", nodes, 1, MAX_SIZE)
     for name, value in (("days", days), ("load", load)):

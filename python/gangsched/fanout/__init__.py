@@ -1,4 +1,22 @@
-"""What a change in the cluster costs the watchers of its services. See docs/fanout.md."""
+"""Counts what a change in a cluster costs the watchers of its services.
+
+When every node belongs to a service and also watches it, one node's change is sent to all of them. This is a
+model of Kubernetes' controllers, with sizes measured on Kubernetes 1.34.3. Its mode says what a watcher gets:
+
+- `"endpoints"`: the whole Endpoints object, as older controllers sent it.
+- `"endpoints_truncated"`: the same, cut at 1,000 addresses, as today's controller sends it.
+- `"slices"`: the EndpointSlice that changed.
+- `"relay"`: the same slice, from a caching relay. The API servers send it once to each relay.
+
+Attributes:
+    MODES: The names of those four modes.
+    KINDS: The kinds of change: `"join"`, `"leave"`, `"unready"` and `"ready"`.
+
+Examples:
+    >>> costs = gs.fanout.node_change(7500, "unready")
+    >>> costs["endpoints"].bytes // costs["slices"].bytes
+    66
+"""
 
 from gangsched.fanout._count import MODES, count, node_change
 from gangsched.fanout._inputs import KINDS, Changes, Service

@@ -101,7 +101,49 @@ def count(
     terminating: bool = True,
     interval_seconds: float = 1,
 ) -> Result:
-    """Counts the watch events and bytes that the changes cause. docs/fanout.md describes each option."""
+    """Counts the watch events and bytes that a stream of changes causes.
+
+    At each instant the changes apply first, then the controller writes the services that are due, and then
+    joining nodes get their first lists. So a node is not sent its own leave, and changes that cancel out
+    before a write cost nothing. Slices are filled as Kubernetes fills them, and are never repacked.
+
+    A real controller merges changes that come close together even without a batch period, so the model
+    overstates a fast burst. It understates the joins of a service whose Endpoints are cut at 1,000.
+
+    Args:
+        services: The services. Include the nodes that join later, and list those in `absent`.
+        changes: What happens, in order of time.
+        mode: What a watcher is sent: one of `MODES`.
+        sizes: The size of an event: `"protobuf"`, `"json"` or a `Sizes`.
+        nodes: The size of the cluster. The default is just enough for the services and `absent`.
+        absent: The nodes that are away at the start, as anything that makes a `NodeSet`.
+        servers: The number of API servers. Node `i` uses server `i % servers`.
+        relays: The number of relays in relay mode, by default one for each server. Node `i` uses relay
+            `r = i % relays`, which uses server `r % servers`. A relay watches a service only while one of
+            its nodes does, and answers their lists from its cache.
+        slice_size: The most endpoints in one slice.
+        batch_seconds: How long after a service's first unwritten change the controller writes it. All changes
+            up to and including that time go into one write.
+        terminating: Whether a leave writes its slice twice, first as terminating and then as gone. It applies
+            only without a batch period.
+        interval_seconds: The length of each interval of `over_time`.
+
+    Returns:
+        A `fanout.Result`, whose totals are exact integers.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: An option is out of range, a total would pass 2**63, or a change cannot happen, such as a
+            second leave. The message gives the change's row, counted from 0.
+
+    Examples:
+        >>> service = gs.fanout.Service(members=range(1000), watchers=range(1000))
+        >>> changes = gs.fanout.Changes(time=[0, 30], node=3, kind=["unready", "ready"])
+        >>> gs.fanout.count([service], changes).events
+        2000
+        >>> gs.fanout.count([service], changes, batch_seconds=60).events
+        0
+    """
     sets, away, settings = _checked(
         services,
         mode,
@@ -134,10 +176,27 @@ def node_change(
     count: int = 1,
     sizes: Sizes | str = "protobuf",
 ) -> dict[str, Result]:
-    """What it costs in each mode when `count` nodes change, one a second, in a service of all `nodes`.
+    """Counts what a node's change costs in each mode, for one service that has a pod on every node.
 
-    Every node watches, unless `watchers` is given: then so many others do, and they stay throughout.
-    "leave" and "unready" hit the lowest nodes, and "join" adds new ones.
+    Args:
+        nodes: The number of nodes before the change. They start packed into full slices.
+        event: `"join"` adds new nodes. `"leave"` and `"unready"` happen to the nodes with the lowest indices.
+        watchers: A number of separate watchers, which stay throughout. By default every node watches while it
+            is in the cluster.
+        count: How many nodes change. They change one second apart, so no writes merge.
+        sizes: The size of an event: `"protobuf"`, `"json"` or a `Sizes`.
+
+    Returns:
+        A `fanout.Result` for each of `MODES`.
+
+    Raises:
+        ValueError: The event or encoding is unknown, more nodes change than there are, or the nodes, joins
+            and watchers come to more than 4,194,304.
+
+    Examples:
+        >>> costs = gs.fanout.node_change(7500, "unready")
+        >>> costs["slices"].events, costs["slices"].bytes, costs["relay"].bytes
+        (7500, 101310000, 67540)
     """
     nodes = _checks.integer("nodes", nodes, 1, NODE_LIMIT)
     joining = _checks.choice("event", event, EVENTS) == "join"

@@ -28,7 +28,23 @@ def node_set(name: str, nodes: Nodes) -> NodeSet:
 
 @dataclass(frozen=True, init=False)
 class Service:
-    """Each member has one pod of the service, and each watcher one watch on it, while the node is there."""
+    """A service for `count`: the nodes that run its pods, and the nodes that watch it.
+
+    Each argument may be anything that makes a `NodeSet`, and is kept as an attribute of that type.
+
+    Args:
+        members: The nodes that each have one pod of the service while they are in the cluster.
+        watchers: The nodes that each have one watch on it while they are in the cluster.
+
+    Raises:
+        TypeError: An argument is not a collection of indices.
+        ValueError: An index is out of range, or text is not of the form `"0-63,128"`.
+
+    Examples:
+        >>> dns = gs.fanout.Service(members="0-9", watchers=range(7500))
+        >>> len(dns.members), len(dns.watchers)
+        (10, 7500)
+    """
 
     members: NodeSet
     watchers: NodeSet
@@ -90,10 +106,28 @@ def _times(values: ArrayLike) -> NDArray[np.float64]:
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Changes:
-    """Changes in order of time, as columns. A single value stands for a whole column.
+    """A stream of changes for `count`, as columns in order of time.
 
-    With a `service` of -1 a change is to the node: to all its pods, and to its watches. With the index of
-    a service it is to that service's pod on the node alone.
+    A single value stands for a whole column. Each argument is kept as a read-only array, with `kind` as
+    indices into `KINDS`.
+
+    Args:
+        time: When each change happens, in seconds.
+        node: The index of its node.
+        kind: `"join"`, `"leave"`, `"unready"` or `"ready"`, or the index of that in `KINDS`. A pod is ready
+            when it joins. For one that is not, give `"join"` and `"unready"` at the same time. Repeating a
+            pod's readiness is allowed, and costs nothing.
+        service: With -1, the whole node changes: all of its pods, and its watches. With the index of a
+            service, only that service's pod on the node changes.
+
+    Raises:
+        TypeError: A column has values of the wrong type.
+        ValueError: The columns differ in length, time goes backwards, or a value is out of range.
+
+    Examples:
+        >>> changes = gs.fanout.Changes(time=[0, 30], node=[3, 4], kind="leave")
+        >>> [gs.fanout.KINDS[kind] for kind in changes.kind]
+        ['leave', 'leave']
     """
 
     time: NDArray[np.float64]

@@ -56,7 +56,26 @@ class WatcherCost:
 
 @dataclass(frozen=True, repr=False)
 class Ranking:
-    """The dearest come first. `total` has the sum over the services for each mode."""
+    """Services and watchers in order of what one node's change costs. `rank` returns one.
+
+    A cost has the `events` and `bytes` that the API servers send, as a mean over the nodes that might change.
+
+    Attributes:
+        nodes: The size of the cluster.
+        event: The change that was counted.
+        mode: The mode by which the rows are sorted.
+        total: The cost of all services together, for each mode.
+        services: A row for each service, most expensive first. It has the `name`, the numbers of `endpoints`,
+            `slices` and `watches`, the `costs` for each mode, and the `pod_bytes` sent when one pod changes.
+        watchers: A row for each watcher, most expensive first. It has the `name`, the number of `pods`, the
+            number of `services` watched, and the `bytes` that its pods receive in all.
+        notes: Sentences that say what was left out or assumed.
+
+    Examples:
+        >>> ranking = gs.fanout.rank(gs.fanout.Services(nodes=7500))
+        >>> ranking.total["slices"].bytes, ranking.watchers[0].name
+        (101310000.0, 'kube-proxy')
+    """
 
     nodes: int
     event: str
@@ -111,7 +130,33 @@ def rank(
     nodes: int | None = None,
     sizes: Sizes | str = "protobuf",
 ) -> Ranking:
-    """Ranks by the bytes in `mode` when one node has the `event`, and its pods change one at a time."""
+    """Ranks your services and watchers by the bytes that one node's change costs.
+
+    Each pod on the node is counted as a change of its own, from the state in the files. Slices hold 100
+    endpoints, and there are 5 relays. For other settings, use `count`.
+
+    Args:
+        services: What `read_services` returns.
+        event: `"join"`, `"leave"` or `"unready"`. A joining node brings as many pods as the average node has.
+        mode: The mode by which to sort: one of `MODES`. The costs are given for every mode.
+        nodes: The size of the cluster, in place of the size in the files.
+        sizes: The size of an event: `"protobuf"`, `"json"` or a `Sizes`.
+
+    Returns:
+        A `Ranking`.
+
+    Raises:
+        TypeError: `services` is not a `Services`.
+        ValueError: An option's value is unknown, nothing gives the cluster's size, or a service or a watcher
+            is on a node beyond that size.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("services.yaml").write_text("services: [{name: dns, pods: 10}, {name: exporter}]")
+        >>> ranking = gs.fanout.rank(gs.read_services("services.yaml"), nodes=7500)
+        >>> [(service.name, service.endpoints) for service in ranking.services]
+        [('exporter', 7500), ('dns', 10)]
+    """
     _checks.choice("event", event, EVENTS)
     _checks.choice("mode", mode, MODES)
     layout = Layout(services, nodes, sizes)

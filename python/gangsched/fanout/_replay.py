@@ -43,9 +43,30 @@ _DEFAULT = Services(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Timeline:
-    """What the API servers send in one mode. `times` starts each interval with traffic, from the first submit.
+    """The watch traffic of a replay in one mode, up to the last job's end. `replay` returns one for each mode.
 
-    `over_time`, `by_cause` and `by_service` each sum to the total. The lists of nodes that come back are apart.
+    `over_time`, `by_cause` and `by_service` each sum to the total that is sent.
+
+    Attributes:
+        mode: The mode that was counted.
+        events: The events that the API servers send.
+        bytes: The bytes that the API servers send.
+        delivered_bytes: The bytes that the watchers receive, which differs only in relay mode.
+        first_list_bytes: The bytes of the lists that recovered nodes fetch, counted as if slices were full.
+            No other field includes them.
+        times: The start of each interval that has traffic, in seconds from the first submit.
+        over_time: The arrays `events` and `bytes`, with an entry for each of `times`.
+        by_cause: The same arrays for `"node failures"` and for `"pod bursts"`.
+        by_service: The bytes sent for each service, most first. The gangs' own services are under `"gangs"`.
+        interval_seconds: The length of an interval.
+        span: The seconds from the first submit to the last end.
+        notes: Sentences that say what was left out or assumed.
+
+    Examples:
+        >>> result = gs.simulate(gs.Cluster.uniform(8), gs.Trace(submit=[0], runtime=[600], size=[4]))
+        >>> timeline = gs.fanout.replay(result)["slices"]
+        >>> timeline.times.tolist(), timeline.over_time.events.tolist()
+        ([0.0, 600.0], [8, 16])
     """
 
     mode: str
@@ -63,7 +84,7 @@ class Timeline:
 
     @property
     def peak_bytes_per_second(self) -> float:
-        """The mean over the busiest interval."""
+        """The bytes per second that the API servers send, as a mean over the busiest interval."""
         return int(self.over_time.bytes.max(initial=0)) / self.interval_seconds
 
     def __repr__(self) -> str:
@@ -220,7 +241,38 @@ def replay(
     burst: str = "together",
     interval_seconds: float = 60,
 ) -> dict[str, Timeline]:
-    """The watch traffic of a replay's node failures and pod bursts, in each mode. See docs/services.md."""
+    """Counts the watch traffic that a replay's node failures and job starts and ends would cause.
+
+    A failed node stops watching, and lists again when it is back. By default each gang has a service of its
+    own. Its pods join when it starts, and leave when it ends or is stopped. A repair or a resize restarts
+    them all.
+
+    The model leaves out pods that move off a failed node, the delay before a failure is noticed, grace
+    periods, and nodes that were down before the replay began.
+
+    Args:
+        result: What `simulate` returns.
+        services: What `read_services` returns. The default is one service and one watcher on every node.
+        sizes: The size of an event: `"protobuf"`, `"json"` or a `Sizes`.
+        failure: Whether a failed node's pods turn `"unready"`, or `"leave"` and join again later.
+        burst: Whether a gang's pods are written `"together"`, which costs the least, or `"one_by_one"`, which
+            costs the most. Either way, the traffic falls at one instant.
+        interval_seconds: The length of each interval of the timeline.
+
+    Returns:
+        A `Timeline` for each of `MODES`.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: An option's value is not valid, a service or a watcher is on a node that the cluster
+            lacks, or the traffic passes 2**63 bytes.
+
+    Examples:
+        >>> result = gs.simulate(gs.Cluster.uniform(100), gs.Trace(submit=[0], runtime=[600], size=[64]))
+        >>> traffic = gs.fanout.replay(result)
+        >>> traffic["slices"].events, traffic["relay"].events
+        (300, 15)
+    """
     _checks.instance("result", result, Result)
     _checks.choice("failure", failure, FAILURES)
     _checks.choice("burst", burst, BURSTS)

@@ -9,16 +9,34 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Counts:
+    """Two arrays of the same length: the events, and their bytes."""
+
     events: NDArray[np.int64]
     bytes: NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Traffic:
-    """`by_node` sums to what is delivered. The other parts sum to what the API servers send.
+    """An amount of traffic, in total and broken down.
 
-    The two differ only with a relay. `over_time` has an entry for each interval in which something was
-    sent, and `times` says when each starts.
+    What the API servers send differs from what the nodes receive only in relay mode. Each breakdown has two
+    arrays, `events` and `bytes`.
+
+    Attributes:
+        events: The events that the API servers send.
+        bytes: The bytes that the API servers send.
+        delivered_events: The events that the nodes receive.
+        delivered_bytes: The bytes that the nodes receive.
+        by_service: What is sent for each service.
+        by_node: What each node receives.
+        by_server: What each API server sends.
+        over_time: What is sent in each interval. Intervals without traffic are left out.
+        times: When each interval of `over_time` starts, in seconds.
+
+    Examples:
+        >>> lists = gs.fanout.node_change(100, "join")["slices"].first_lists
+        >>> lists.events, lists.by_server.events.tolist()
+        (1, [1, 0, 0, 0, 0])
     """
 
     events: int
@@ -37,9 +55,19 @@ class Traffic:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Traffic):
-    """The watch events. The lists of joining nodes are apart, in `first_lists`, where a list is one event.
+    """The watch events that `count` found. It is a `Traffic`, with all of those fields and three more.
 
-    `slices` holds, for each service, the number of endpoints in each of its slices at the end.
+    Attributes:
+        mode: The mode that was counted.
+        first_lists: The `Traffic` of the lists that joining nodes fetch, where a list is one event. No other
+            field includes it.
+        slices: For each service, the number of endpoints in each of its slices at the end. The arrays are
+            empty in the two Endpoints modes.
+
+    Examples:
+        >>> result = gs.fanout.node_change(250, "leave")["slices"]
+        >>> result.events, result.slices[0].tolist()
+        (498, [99, 100, 50])
     """
 
     mode: str

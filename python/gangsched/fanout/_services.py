@@ -94,7 +94,20 @@ class Watcher:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Services:
-    """What `read_services` gives. `nodes` is None if the files do not say, and `notes` say what was assumed."""
+    """A cluster's named services and watchers, for `rank` and `replay`. `read_services` returns one.
+
+    Made directly, it has one service with a pod on every node, which kube-proxy watches from every node.
+
+    Attributes:
+        nodes: The size of the cluster, or None if the files do not give it.
+        notes: Sentences that say what was left out or assumed.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("services.yaml").write_text("{nodes: 500, services: [{name: dns, pods: 10}]}")
+        >>> gs.read_services("services.yaml").nodes
+        500
+    """
 
     _listed: tuple[Listed, ...] = (Listed("every-node", Pods()),)
     _watchers: tuple[Watcher, ...] = (Watcher("kube-proxy"),)

@@ -19,7 +19,28 @@ _SERVICE_BYTES, _SERVICE_COPIES = 13, (1, 4)
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes:
-    """An event is the base of its kind of object, and so many bytes for each endpoint in the object."""
+    """The size of a watch event: a base, plus a number of bytes for each endpoint in the object.
+
+    `Sizes.measured` gives the sizes of a real cluster. Each argument is also an attribute.
+
+    Args:
+        endpoints_base: The bytes of an Endpoints object with no endpoints.
+        endpoints_each: The bytes that each endpoint adds to it.
+        slice_base: The bytes of an EndpointSlice with no endpoints.
+        slice_each: The bytes that each endpoint adds to it.
+
+    Raises:
+        TypeError: A size is not an integer.
+        ValueError: A size is negative or above 2**31 - 1.
+
+    Examples:
+        KEP-752, the proposal for EndpointSlices, assumes 20,000 endpoints of 100 bytes and 5,000 watchers:
+
+        >>> sizes = gs.fanout.Sizes(endpoints_base=0, endpoints_each=100, slice_base=0, slice_each=100)
+        >>> costs = gs.fanout.node_change(20_000, "unready", watchers=5000, sizes=sizes)
+        >>> costs["endpoints"].bytes, costs["slices"].bytes
+        (10000000000, 50000000)
+    """
 
     endpoints_base: int
     endpoints_each: int
@@ -40,9 +61,26 @@ class Sizes:
         service_bytes: int = _SERVICE_BYTES,
         managed_fields: bool = True,
     ) -> "Sizes":
-        """`name_bytes` is the summed length of an endpoint's IP, node name, pod name and namespace.
+        """Returns the sizes that were measured on Kubernetes 1.34.3, adjusted for the length of your names.
 
-        `service_bytes` is the length of the service's name.
+        Zones, hints, extra ports, and HTTP and TLS framing are not counted.
+
+        Args:
+            encoding: `"protobuf"` or `"json"`.
+            name_bytes: The total length of an endpoint's IP address, node name, pod name and namespace.
+            service_bytes: The length of the service's name.
+            managed_fields: Whether the objects carry their `managedFields`.
+
+        Returns:
+            The sizes, to pass as `sizes=`.
+
+        Raises:
+            TypeError: A length is not an integer, or `managed_fields` is not a bool.
+            ValueError: The encoding is unknown, or a length is negative or above 10,000.
+
+        Examples:
+            >>> gs.fanout.Sizes.measured("json")
+            Sizes(endpoints_base=822, endpoints_each=178, slice_base=1330, slice_each=250)
         """
         _checks.choice("encoding", encoding, ENCODINGS)
         name_bytes = _checks.integer("name_bytes", name_bytes, 0, 10_000)

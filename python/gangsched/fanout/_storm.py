@@ -1,4 +1,4 @@
-"""Nodes join, or API servers are lost, and the servers refuse what they cannot hold. See docs/storms.md."""
+"""Nodes join, or API servers are lost, and the servers refuse what they cannot hold."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
@@ -30,7 +30,25 @@ SPREADS = (0.0, *(float(f"{digits}e{power}") for power in range(-5, 3) for digit
 
 @dataclass(frozen=True, kw_only=True)
 class StormResult:
-    """A model's figures, over the first `seconds`. `requests` and `refused` count each try, by kind."""
+    """What happened in one run of a `Storm`.
+
+    Attributes:
+        outcome: `"settled"` if the servers caught up. `"overloaded"` if heartbeats alone need all of a server's
+            time, so that it never can. `"gave_up"` if the run first reached `give_up_seconds` after the
+            spread, or 30 million events.
+        seconds: The time that these figures cover, whether or not the storm settled.
+        requests: The number of tries of each kind: `"registration"`, `"list"` and `"heartbeat"`.
+        refused: How many tries of each kind got a 429.
+        joined: The number of nodes that were registered.
+        watch_bytes: The bytes of watch events that the servers took on to send.
+        list_bytes: The bytes of lists that the servers took on to send.
+        heartbeat_delay_seconds: The longest that a heartbeat waited, including its retries.
+
+    Examples:
+        >>> result = gs.fanout.Storm(100, joining=10).run()
+        >>> result.outcome, result.joined, result.refused_share
+        ('settled', 10, 0.0)
+    """
 
     outcome: Literal["settled", "overloaded", "gave_up"]
     seconds: float
@@ -43,12 +61,12 @@ class StormResult:
 
     @property
     def refused_share(self) -> float:
-        """The share of all requests that got a 429."""
+        """The share of all tries that got a 429."""
         return sum(self.refused.values()) / max(1, sum(self.requests.values()))
 
     @property
     def settle_seconds(self) -> float | None:
-        """From the start until the servers have caught up, or None if they did not."""
+        """The seconds from the start until the servers caught up, or None if they did not."""
         return self.seconds if self.outcome == "settled" else None
 
 
@@ -86,9 +104,55 @@ def _edge(is_clean: Callable[[float], bool], guess: float) -> float | None:
 
 
 class Storm:
-    """`joining` nodes join a cluster of `nodes`, and `lost_servers` of its API servers fail, from time 0.
+    """A model of API servers under load, when many nodes join at once or some servers fail.
 
-    `coefficients` overrides the model's numbers by name. All that is random is drawn here, from `rng`.
+    Nodes are spread evenly over the servers. A server handles one request at a time in order of arrival. It
+    holds `seats + queue_length` requests, and answers 429 to any more, and to one that waits for a seat longer
+    than `queue_wait_seconds`. The client tries again after `retry_seconds`, which doubles each time up to
+    `max_retry_seconds`.
+
+    A joining node sends `join_requests` requests, lists each service, and then watches. Its registration sends
+    an event to every watcher. Each node also sends a heartbeat every `heartbeat_seconds`. The nodes of a lost
+    server move to the others, and list again.
+
+    The servers' capacity is assumed, so set `requests_per_second` and `bytes_per_second` from your own before
+    you rely on a time. Against a real API server, the share of 429s was off by up to 30 percentage points.
+
+    Args:
+        nodes: The number of nodes before the storm, up to a million.
+        joining: The number of nodes that join from time 0, up to a million.
+        servers: The number of API servers, up to 1,000.
+        lost_servers: How many of them fail at time 0. At least one must remain.
+        mode: What a watcher is sent: one of `MODES`. In relay mode, a server's only watcher is its relay.
+        sizes: The size of an event: `"protobuf"`, `"json"` or a `Sizes`.
+        coefficients: Your own values for any of the model's numbers, which the example lists.
+        rng: A seed or a numpy `Generator`, for the timing of heartbeats, retries and reconnections. All random
+            numbers are drawn here, so `run` gives the same result each time.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: A number is out of range, or the mode, the encoding or a coefficient's name is unknown.
+
+    Examples:
+        >>> storm = gs.fanout.Storm(7000, joining=500)
+        >>> round(storm.run().refused_share, 2)
+        0.23
+        >>> for name, coefficient in storm.coefficients.items():
+        ...     print(name, coefficient.value, coefficient.label)
+        requests_per_second 1000 assumed
+        bytes_per_second 250000000.0 assumed
+        seats 100 assumed
+        queue_length 3200 published
+        queue_wait_seconds 15 published
+        retry_seconds 1 published
+        max_retry_seconds 32 published
+        retry_jitter 0.1 assumed
+        heartbeat_seconds 10 published
+        join_requests 10 assumed
+        services 1 assumed
+        reconnect_seconds 1 assumed
+        relist_share 1 assumed
+        give_up_seconds 3600 assumed
     """
 
     def __init__(
@@ -123,17 +187,38 @@ class Storm:
 
     @property
     def coefficients(self) -> Mapping[str, Coefficient]:
-        """Each has a `value`, a `unit`, a `label` and a `source`."""
+        """The model's numbers by name. Each has a `value`, a `unit`, a `label` and a `source` that explains it.
+
+        The label is `"published"`, `"assumed"` or, for a value that you gave, `"user"`.
+        """
         return MappingProxyType(self._coefficients)
 
     @property
     def heartbeat_load(self) -> float:
-        """The share of the busiest server that heartbeats take once all have joined. From 1 it is overloaded."""
+        """The share of the busiest server's time that heartbeats take after the joins. 1 or more overloads it."""
         busiest = -(-(self._nodes + self._joining) // self._left)
         return busiest / (self._values["heartbeat_seconds"] * self._values["requests_per_second"])
 
     def run(self, spread_seconds: float = 0) -> StormResult:
-        """The nodes join evenly over `spread_seconds`."""
+        """Runs the storm until it settles or the model gives up.
+
+        It has settled when every node watches, every refused request has been served, and each server has
+        worked off its backlog.
+
+        Args:
+            spread_seconds: The period over which the nodes join, evenly spaced. With 0 they all join at once.
+
+        Returns:
+            A `StormResult`.
+
+        Raises:
+            ValueError: `spread_seconds` is negative or above 1e9.
+
+        Examples:
+            >>> storm = gs.fanout.Storm(7000, joining=500)
+            >>> storm.run().refused_share > 0, storm.run(spread_seconds=60).refused_share
+            (True, 0.0)
+        """
         figures = self._run(_checks.number("spread_seconds", spread_seconds, 0, MAX_SPREAD_SECONDS))
         unsettled: Literal["overloaded", "gave_up"] = "overloaded" if self.heartbeat_load >= 1 else "gave_up"
         del figures["steps"]
@@ -142,7 +227,23 @@ class Storm:
         return StormResult(outcome="settled" if figures.pop("settled") else unsettled, **figures)
 
     def smallest_spread(self) -> float | None:
-        """The seconds, to three digits, from which the joins settle without a 429. None if none is found."""
+        """Finds the shortest period over which the nodes can join without any request getting a 429.
+
+        A short spread can be free of refusals by luck when a longer one is not. So the search starts at the
+        time that joining at once takes. It goes down in steps of 0.5% of that until a run has a refusal, or up
+        by 10% until a run has none, and then bisects. It can miss a narrow band of refusals, and its answer
+        has no safety margin.
+
+        Returns:
+            The seconds, to three significant digits. It is None if the search finds no such spread under
+            100,000 seconds, as when a lost server alone causes refusals, or gives up after about 120 million
+            events.
+
+        Examples:
+            >>> storm = gs.fanout.Storm(100, joining=50, servers=1, coefficients={"seats": 5, "queue_length": 5})
+            >>> storm.run().refused_share > 0, storm.run(storm.smallest_spread()).refused_share
+            (True, 0.0)
+        """
         if self.heartbeat_load >= 1:
             return None
         steps = 0
