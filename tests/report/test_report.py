@@ -10,7 +10,7 @@ from PIL import Image
 
 import gangsched as gs
 from gangsched._compare.comparison import FIGURES, Run
-from gangsched._report import html
+from gangsched._report import figures
 
 NAME = '<script>alert("x")</script> $\\frac$ &amp; 研究'
 CLUSTER = gs.Cluster.uniform(4, {"gpu": 8})
@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(html, "png", lambda *_: b"")
+    monkeypatch.setattr(figures, "png", lambda *_: b"")
 
 
 def test_a_replay_makes_one_page_that_needs_nothing_else(tmp_path):
@@ -79,10 +79,10 @@ def test_a_comparison_keeps_names_as_text_and_lists_failed_runs(tmp_path):
 
 
 def test_only_a_difference_whose_interval_leaves_out_zero_gets_a_verdict(tmp_path, no_pictures):
-    def run(backfill, seed, **figures):
+    def run(backfill, seed, **given):
         hours = gs.simulate(CLUSTER, TRACE).gpu_hours()
-        figures = dict.fromkeys(FIGURES, 1.0) | figures
-        return Run(backfill, "fifo", "best_fit", None, seed, 0, figures=figures, gpu_hours=hours, unit="GPU")
+        given = dict.fromkeys(FIGURES, 1.0) | given
+        return Run(backfill, "fifo", "best_fit", None, seed, 0, figures=given, gpu_hours=hours, unit="GPU")
 
     runs = [run("none", seed, mean_wait=50 + seed) for seed in range(2)]
     runs += [run("easy", s, mean_wait=20 + s, median_wait=2 * s, utilization=0.75) for s in range(2)]
@@ -111,7 +111,7 @@ def test_a_comparison_in_which_every_run_failed(tmp_path):
 
 def test_a_failure_while_drawing_keeps_the_old_page(tmp_path, monkeypatch):
     (path := tmp_path / "r.html").write_text("old")
-    monkeypatch.setattr(html, "png", lambda *_: 1 / 0)
+    monkeypatch.setattr(figures, "png", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         gs.write_report(gs.simulate(CLUSTER, TRACE), path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]

@@ -23,7 +23,9 @@ def duration(seconds: float) -> str:
 
 def printable(value: object) -> str:
     """Control characters, and the surrogates that stand for a file name's stray bytes, are spelt out."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(value))
+    if (text := str(value)).isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 def format_bytes(count: float) -> str:
