@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -79,9 +80,13 @@ def test_progress_shows_and_ctrl_c_leaves_no_file(command, tmp_path):
 def test_ctrl_c_ends_workers_that_never_return(stuck):
     with on_terminal("compare", "--generate", 1, "--seeds", 3, "--policy", stuck) as (child, screen):
         read(screen, b"in the policy")
+        started = psutil.Process(child.pid).children()
         interrupt(child, screen)
-        with pytest.raises(ProcessLookupError):
-            os.killpg(child.pid, 0)
+        assert started
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                # Loky's resource trackers end just after the command, and then wait for init to collect them.
+                assert not process.cmdline()
 
 
 def test_workers_end_with_a_parent_that_is_killed(stuck):

@@ -1,9 +1,11 @@
 import os
 import pickle
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 
 import numpy as np
 import pytest
@@ -205,3 +207,56 @@ def test_progress_rises_to_one():
 def test_a_bad_argument_is_refused_before_any_run(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         gs.compare(CLUSTER, TRACE, **arguments)
+
+
+SCRIPT = """
+import multiprocessing, os, signal, sys
+import gangsched as gs
+
+def last(view):
+    print("in the policy")
+    return view.nodes
+
+def host():
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    return handlers, signal.pthread_sigmask(signal.SIG_BLOCK, []), dict(os.environ), multiprocessing.current_process().daemon
+
+def run():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    before = host()
+    found = gs.compare(gs.Cluster.uniform(1, {"gpu": 8}), gs.Trace([0, 0], [10, 10], [1, 1]), policy=last)
+    print(found.failures, found.summary()[0]["mean_wait"], host() == before, multiprocessing.active_children())
+
+if sys.argv[1] == "daemon":
+    process = multiprocessing.get_context("fork").Process(target=run, daemon=True)
+    process.start()
+    process.join()
+else:
+    run()
+"""
+
+
+@pytest.mark.parametrize("where", ["main", "daemon"])
+def test_a_script_needs_no_guard_and_is_left_as_it_was(where, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (folder := tmp_path / "policies").mkdir()
+    (folder / "random.py").write_text("raise SystemExit('not the standard module')")
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", tmp_path / "script.py", where]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.stdout == "() 5.0 True []\n", done.stderr
+    assert set(done.stderr.splitlines()) == {"in the policy"}
+
+
+def test_a_policy_that_hangs_holds_up_no_other_run_and_ends_with_the_comparison():
+    class Enough(Exception):
+        pass
+
+    def progress(share):
+        if share >= 0.75:
+            raise Enough
+
+    policies = [lambda view: threading.Event().wait(), *(lambda view: view.nodes for _ in range(3))]
+    before = set(active_children())
+    with pytest.raises(Enough):
+        gs.compare(CLUSTER, TRACE, policy=policies, workers=2, progress=progress)
+    assert set(active_children()) <= before

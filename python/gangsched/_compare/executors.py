@@ -85,43 +85,41 @@ class Grid:
         self._tick(i, 0)
         return carry_out(*self._work[i], partial(self._tick, i))
 
-    def _in_process(self, i: int, idle: list[Worker]) -> Run:
+    def _in_process(self, i: int, own: list[Worker]) -> Run:
+        """`own` holds the thread's worker, if it has one."""
         try:
             pickles = self._pickled(i)
         except Exception:  # Such as a pointer to native code, or a closure over a lock.
             return self._in_thread(i)
         with self._lock:
             self._tick(i, 0)
-            self._workers.add(worker := idle.pop() if idle else Worker())
+            if not own:
+                own.append(Worker())
+                self._workers.update(own)
         try:
-            answer = worker.carry_out(*pickles, partial(self._tick, i))
-        except BaseException as error:
-            worker.close()
-            if isinstance(error, Crashed):
-                return self._work[i][1].failed(str(error))
-            raise
-        with self._lock:
-            if self._stopped:
-                worker.close()
-            else:
-                idle.append(worker)
-        return self._work[i][1].failed(answer) if isinstance(answer, str) else answer
+            return own[0].carry_out(*pickles, partial(self._tick, i))
+        except Crashed as error:
+            own[0].close()
+            with self._lock:
+                self._workers.remove(own.pop())
+            return self._work[i][1].failed(str(error))
 
-    def _lane(
-        self, todo: queue.SimpleQueue[tuple[Future[Run], int]], idle: list[Worker], isolate: bool
-    ) -> None:
+    def _lane(self, todo: queue.SimpleQueue[tuple[Future[Run], int]], isolate: bool) -> None:
+        own: list[Worker] = []
         while not self._stopped:
             try:
                 future, i = todo.get_nowait()
             except queue.Empty:
-                return
+                break
             built_in = all(isinstance(rule, str | int) for rule in self._work[i][1].rules.values())
             try:
                 future.set_result(
-                    self._in_thread(i) if built_in and not isolate else self._in_process(i, idle)
+                    self._in_thread(i) if built_in and not isolate else self._in_process(i, own)
                 )
             except BaseException as error:
                 future.set_exception(error)
+        for worker in own:
+            worker.close()
 
     def run_here(self, count: int, only: Iterable[int] | None = None) -> None:
         """Built-in rules run in threads, as they need no GIL. A user's code runs in processes."""
@@ -129,10 +127,9 @@ class Grid:
         todo: queue.SimpleQueue[tuple[Future[Run], int]] = queue.SimpleQueue()
         for item in futures.items():
             todo.put(item)
-        idle: list[Worker] = []
         # Daemons, so that a replay which is slow to notice the stop cannot hold up the interpreter's exit.
         lanes = [
-            threading.Thread(target=self._lane, args=[todo, idle, only is not None], daemon=True)
+            threading.Thread(target=self._lane, args=[todo, only is not None], daemon=True)
             for _ in range(min(count, len(futures)))
         ]
         try:
@@ -144,8 +141,6 @@ class Grid:
             with self._lock:
                 for worker in self._workers:
                     worker.kill()
-                for worker in idle:
-                    worker.close()
             deadline = time.monotonic() + _STOP_SECONDS
             for lane in filter(threading.Thread.is_alive, lanes):
                 lane.join(max(deadline - time.monotonic(), 0))
