@@ -1,7 +1,6 @@
 """Writes results: whole or not at all, and so that a spreadsheet takes no text for a formula."""
 
 import csv
-import importlib
 import os
 import secrets
 import shutil
@@ -74,15 +73,18 @@ def write_csv(file: TextIO, columns: Columns) -> None:
         writer.writerows(zip(*cells, strict=True))
 
 
-def _write_parquet(arrow: Any, file: TextIO, columns: Columns) -> None:
+def _write_parquet(file: TextIO, columns: Columns) -> None:
     """NaN becomes null."""
+    import pyarrow as arrow
+    from pyarrow import parquet
+
     arrays = {
         name: arrow.array(column, from_pandas=True)
         if column.dtype.kind in "iuf"
         else arrow.array(column.tolist(), arrow.large_string())
         for name, column in columns.items()
     }
-    arrow.parquet.write_table(arrow.table(arrays), file.buffer)
+    parquet.write_table(arrow.table(arrays), file.buffer)
 
 
 @contextmanager
@@ -92,17 +94,9 @@ def exporting(path: str | os.PathLike[str], kind: str | None = None) -> Iterator
         raise TypeError(f"path must be a file's name, not {path!r}")
     if not (name := os.fsdecode(path)):
         raise ValueError("path must name a file, not ''")
-    write: Callable[[TextIO, Columns], None] = write_csv
-    if kind == "parquet" or (kind is None and name.lower().endswith((".parquet", ".pq"))):
-        try:
-            importlib.import_module("pyarrow.parquet")
-        except ImportError:
-            raise ImportError(
-                "writing Parquet needs the parquet extra: pip install 'gangsched[parquet]'"
-            ) from None
-        write = partial(_write_parquet, importlib.import_module("pyarrow"))
+    as_parquet = kind == "parquet" or (kind is None and name.lower().endswith((".parquet", ".pq")))
     with replacing(name) as file:
-        yield partial(write, file)
+        yield partial(_write_parquet if as_parquet else write_csv, file)
 
 
 def export(path: str | os.PathLike[str], columns: Columns, kind: str) -> None:

@@ -1,5 +1,4 @@
 import csv
-import sys
 
 import pytest
 
@@ -36,11 +35,3 @@ def test_a_comparison_has_a_row_for_each_run(tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet")
     found.to_parquet(tmp_path / "runs")
     assert parquet.read_table(tmp_path / "runs")["policy"].to_pylist() == ["=cmd()", "b"]
-
-
-def test_a_missing_extra_is_named_and_the_old_file_stays(tmp_path, monkeypatch):
-    (path := tmp_path / "jobs.parquet").write_text("old")
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(ImportError, match=r"gangsched\[parquet\]"):
-        gs.simulate(CLUSTER, TRACE).to_parquet(path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

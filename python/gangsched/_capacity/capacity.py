@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from gangsched import _checks
 from gangsched._core import NODE_LIMIT
 from gangsched.fanout._coefficients import Coefficient, Label, known
+from gangsched.formats.text._encoding import decoding
 from gangsched.formats.text._text import AnyPath
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Capacity:
     remedies: tuple[str, ...]
     budgets: tuple[Budget, ...]
     coefficients: Mapping[str, Coefficient] = field(repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
 
     def __getitem__(self, name: str) -> Budget:
         by_name = {budget.name: budget for budget in self.budgets}
@@ -82,6 +84,7 @@ class Capacity:
                 name: {"value": c.value, "unit": c.unit, "label": c.label, "source": c.source}
                 for name, c in self.coefficients.items()
             },
+            **({"notes": self.notes} if self.notes else {}),
         }
 
 
@@ -124,15 +127,18 @@ def capacity(
     config: AnyPath | Mapping[str, Any] | None = None,
     overrides: Mapping[str, Any] | None = None,
     remedies: Iterable[str] = (),
+    encoding: str | None = None,
 ) -> Capacity:
     """Models ten budgets of a Kubernetes cluster of so many nodes, and the size at which each breaks.
 
     `config` is a TOML, YAML or JSON file, or a mapping. `overrides` has the same keys, and wins.
+    `encoding` is that of the file, as for `read_trace`.
     """
     from gangsched._capacity.budgets import BUDGETS
     from gangsched._capacity.config import gather
 
     nodes = _checks.integer("nodes", nodes, 1, NODE_LIMIT)
-    inputs = gather(config, overrides, remedies)
+    with decoding(encoding) as notes:
+        inputs = gather(config, overrides, remedies)
     budgets = tuple(_budget(name, formula, nodes, inputs) for name, formula in BUDGETS.items())
-    return Capacity(nodes, inputs.remedies, budgets, inputs.coefficients)
+    return Capacity(nodes, inputs.remedies, budgets, inputs.coefficients, tuple(notes))

@@ -8,8 +8,8 @@ from gangsched._capacity import capacity as model
 from gangsched._capacity.budgets import REMEDIES
 from gangsched._capacity.capacity import NOTICE, Budget, Capacity, Part, breaking_order
 from gangsched._core import NODE_LIMIT
-from gangsched.cli.options import set_option
-from gangsched.cli.output import format_bytes, json_option, print_json, print_table
+from gangsched.cli.options import encoding_option, set_option
+from gangsched.cli.output import format_bytes, json_option, note, print_json, print_table
 
 
 def format_number(value: float) -> str:
@@ -58,6 +58,7 @@ def _print_labels(result: Capacity) -> None:
 @click.command()
 @click.option("--nodes", type=int, required=True, help="The cluster's size.")
 @click.option("--config", metavar="FILE", help="Your own numbers, in TOML, YAML or JSON.")
+@encoding_option
 @set_option
 @click.option(
     "--remedy",
@@ -71,6 +72,7 @@ def _print_labels(result: Capacity) -> None:
 def capacity(
     nodes: int,
     config: str | None,
+    encoding: str | None,
     settings: tuple[tuple[str, str], ...],
     remedies: tuple[str, ...],
     coefficients: bool,
@@ -79,9 +81,13 @@ def capacity(
     """Model what breaks first as a Kubernetes cluster grows, and what fixes it."""
     names = [name.strip() for listed in remedies for name in listed.split(",")]
     try:
-        result = model.capacity(nodes, config=config, overrides=dict(settings), remedies=names)
+        result = model.capacity(
+            nodes, config=config, overrides=dict(settings), remedies=names, encoding=encoding
+        )
     except TypeError as error:  # A number where a mapping belongs, as in --set teams=1.
         raise ValueError(str(error)) from None
+    for sentence in result.notes:
+        note(sentence)
     if as_json:
         print_json(result.to_dict())
         return

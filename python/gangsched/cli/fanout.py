@@ -93,8 +93,8 @@ def _rank(options: Options) -> None:
             "files name their own watchers and are ranked for one node: give no --watchers or --count"
         )
     with plotting("--plot", options["plot"], options) as ax:
-        services, event = read_services(*options["services"]), options["event"] or "unready"
-        mode = options["mode"] or "slices"
+        services = read_services(*options["services"], encoding=options["text_encoding"])
+        event, mode = options["event"] or "unready", options["mode"] or "slices"
         ranking = rank(services, event, mode=mode, nodes=options["nodes"], sizes=options["encoding"])
         _plot(ax, ranking.nodes, event, services, options)
     for sentence in ranking.notes:
@@ -136,7 +136,14 @@ def _change(options: Options) -> None:
     help="leave and unready hit the lowest nodes. Required without files, and unready by default with them.",
 )
 @click.option("--count", default=1, help="Nodes that change, one after another.")
-@click.option("--encoding", type=click.Choice(ENCODINGS), default="protobuf", help="Of the watch events.")
+@click.option(
+    "--encoding",
+    "encodings",
+    multiple=True,
+    metavar="NAME",
+    help="protobuf or json for the watch events, or the files' text encoding, such as cp1251. Repeat it to give both."
+    "  [default: protobuf]",
+)
 @services_option
 @click.option("--mode", type=click.Choice(MODES), help="Rank by the bytes in this mode.  [default: slices]")
 @click.option("--top", type=click.IntRange(1), help=f"Rows in a ranking's table.  [default: {_TOP}]")
@@ -144,10 +151,17 @@ def _change(options: Options) -> None:
     "--plot", metavar="FILE.png", help="Plot bytes against nodes for each mode, as PNG, SVG or PDF."
 )
 @json_option
-def fanout(files: tuple[str, ...], **options: Any) -> None:
+def fanout(files: tuple[str, ...], encodings: tuple[str, ...], **options: Any) -> None:
     """Compare what a node's change costs in each watch mode, for a service that every node belongs to.
 
     With FILES, or --services, rank the services and watchers in them by that cost.
     """
     options["services"] += files
+    options |= {"encoding": "protobuf", "text_encoding": None}
+    for name in encodings:
+        if name not in ENCODINGS and not options["services"]:
+            raise ValueError(
+                f"--encoding must be {' or '.join(ENCODINGS)} when no file is read, not {name!r}"
+            )
+        options["encoding" if name in ENCODINGS else "text_encoding"] = name
     (_rank if options["services"] else _change)(options)

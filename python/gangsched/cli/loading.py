@@ -16,15 +16,18 @@ from gangsched.cli.output import note
 _DECIMALS = {"point": ".", "comma": ","}
 
 
+def _spelling(options: Options) -> dict[str, Any]:
+    """What every reader of a table is told about how the file is written."""
+    return {"decimal": _DECIMALS.get(options["decimal"]), "encoding": options["encoding"]}
+
+
 def load_cluster(options: Options) -> gs.Cluster | None:
     """From the files of --cluster, if there are any. It prints their notes."""
     if not options["cluster"]:
         return None
     if options["nodes"] is not None:
         raise ValueError("give either --cluster FILE or --nodes N, not both")
-    cluster = gs.read_cluster(
-        *options["cluster"], topology=options["topology"], decimal=_DECIMALS.get(options["decimal"])
-    )
+    cluster = gs.read_cluster(*options["cluster"], topology=options["topology"], **_spelling(options))
     for sentence in cluster.notes:
         note(sentence)
     if click.get_current_context().get_parameter_source("gpus_per_node") is ParameterSource.COMMANDLINE:
@@ -79,7 +82,7 @@ def _trace(options: Options) -> gs.Trace:
             procs_per_node=options["procs_per_node"],
             columns=columns,
             dayfirst=options["dayfirst"],
-            decimal=_DECIMALS.get(options["decimal"]),
+            **_spelling(options),
         )
     if "teams" in shape:
         shape["teams"] = [team.strip() for team in shape["teams"].split(",")]
@@ -161,8 +164,8 @@ def _faults(options: Options) -> gs.Faults | None:
         servers=options["fault_servers"],
         unit=options["fault_unit"],
         dayfirst=options["dayfirst"],
-        decimal=_DECIMALS.get(options["decimal"]),
         repair_time=options["repair_time"],
+        **_spelling(options),
     )
     return dataclasses.replace(log, rate=rate, **times)
 

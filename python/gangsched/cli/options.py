@@ -23,6 +23,11 @@ policy_option = click.option(
     "--policy", metavar="POLICY", default="best_fit", help=f"{', '.join(POLICIES)}, or file.py:function."
 )
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds whatever is random.")
+encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    help="The text encoding of the files, such as cp1251, if it is not detected.",
+)
 set_option = click.option(
     "--set",
     "settings",
@@ -56,6 +61,7 @@ cluster_options = group(
     click.option(
         "--decimal", type=click.Choice(["point", "comma"]), help="What marks decimals, as in 1,234."
     ),
+    encoding_option,
 )
 
 # What `load_workload` reads, with the seed of `replay_options`.

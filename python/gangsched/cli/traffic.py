@@ -91,7 +91,9 @@ def traffic_counter(
         return None
     if options["fanout_interval"] == 0:
         raise ValueError("--fanout-interval must be above 0")
-    services: Services | None = gs.read_services(*options["services"]) if options["services"] else None
+    services: Services | None = (
+        gs.read_services(*options["services"], encoding=options["encoding"]) if options["services"] else None
+    )
     if services is not None:
         Layout(services, cluster._catalog.size, settings.get("sizes", "protobuf")).check()
     return lambda result: gs.fanout.replay(result, services, **settings)

@@ -1,5 +1,6 @@
 """Readers of users' files. The format is told from the content, never from the name."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,10 +16,12 @@ from gangsched.fanout import Services
 from gangsched.formats.slurm import _sacct, _sacct_rows
 from gangsched.formats.tables import _delimited, _json, _table
 from gangsched.formats.text import _text
+from gangsched.formats.text._encoding import decoding
 from gangsched.formats.text._errors import one_line_errors
 from gangsched.formats.traces import _batsim, _headers, _jobs, _swf
 
 _SWF_ROW = re.compile(r"\s*(?:[-+.0-9]+\s+){3}")
+_TOML_SETTING = re.compile(r"""\s*+[\w."'-]++\s*+=""")
 
 
 def _is_table(lines: list[str], known: _table.Known) -> bool:
@@ -29,38 +32,38 @@ def _is_table(lines: list[str], known: _table.Known) -> bool:
     return not _SWF_ROW.match(first)
 
 
+def _is_toml(lines: list[str]) -> bool:
+    """A title above a log can look like TOML, so all of the first lines must be TOML."""
+    if not any(map(_TOML_SETTING.match, lines[: _delimited.MAX_TITLE_LINES])):
+        return False
+    from gangsched.formats.text._documents import read_toml
+
+    try:
+        read_toml("", "\n".join(lines))
+    except ValueError:
+        return False
+    return True
+
+
 def _peek(blocks: Iterator[_text.Block]) -> tuple[list[str], Iterator[_text.Block]]:
     """The first lines, and all the blocks still."""
     lines = _delimited.first_lines(blocks)
-    return lines, chain([_text.Block(1, lines)], blocks)
+    return lines, chain([_text.Block(1, "\n".join(lines))], blocks)
 
 
-@one_line_errors
-def read_trace(
-    source: Any,
-    *,
-    procs_per_node: int = 1,
-    columns: Mapping[str, str] | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
+def _read_jobs(
+    source: Any, procs_per_node: int, columns: Mapping[str, str], dayfirst: bool | None, decimal: str | None
 ) -> Trace:
-    """Reads a job log from a path, or from a table in memory such as a DataFrame.
-
-    A job that asks for processors takes as many whole nodes of `procs_per_node` as hold them. `columns` maps
-    fields to a table's headers where those are unusual. `dayfirst` and `decimal` ("." or ",") settle dates and
-    numbers that can be read two ways. The trace's `notes` count the rows that were dropped or changed.
-    A ValueError names the file, the row and the cause.
-    """
-    procs_per_node = _checks.integer("procs_per_node", procs_per_node, 1, MAX_SIZE)
-    dayfirst = None if dayfirst is None else _checks.flag("dayfirst", dayfirst)
-    decimal = None if decimal is None else _checks.choice("decimal", decimal, (".", ","))
-    columns = _headers.checked(columns)
     known = _jobs.known(columns)
     if not isinstance(source, str | bytes | os.PathLike) or _table.is_parquet(name := _text.name_of(source)):
         table = _table.read_table(source, known)
     else:
         with closing(_text.read_blocks(name)) as stream:
             lines, blocks = _peek(stream)
+            if _is_toml(lines):
+                raise ValueError(
+                    f"{name}: this is TOML, not a trace: give a table, SWF, sacct's output or JSON"
+                )
             if _json.begins(lines):
                 documents = _json.load(name, blocks)
                 if _batsim.is_meant(documents):
@@ -81,32 +84,138 @@ def read_trace(
 
 
 @one_line_errors
+def read_trace(
+    source: Any,
+    *,
+    procs_per_node: int = 1,
+    columns: Mapping[str, str] | None = None,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Trace:
+    """Reads a job log from a file, or from a table in memory.
+
+    The format is told from the content: a table in delimited text, Parquet or JSON, the Standard Workload Format
+    (SWF), the output of Slurm's `sacct`, or a Batsim workload. Text may be compressed with gzip, bzip2, xz or zstd.
+
+    Args:
+        source: A path, or a table: a mapping of columns, a list of records, a structured array, or a pandas,
+            Polars or Arrow table.
+        procs_per_node: The processors in a node. A job that asks for processors takes as many whole nodes as
+            hold them.
+        columns: Maps fields to headers that are not recognised, as in `{"runtime": "Took:min"}`. A unit may
+            follow the colon. An empty header leaves the field out.
+        dayfirst: Whether the day comes first in dates such as `01/02/2024`. It is needed only if no date in the
+            table shows the order.
+        decimal: `"."` or `","`: the decimal mark in a table's numbers such as `1,234`. It is needed only if no
+            cell shows it.
+        encoding: The text encoding, such as `"cp1251"`. Without it, UTF-8, UTF-16 and UTF-32 are recognised,
+            and any other file is read as Windows-1252, with a note.
+
+    Returns:
+        The jobs. The trace's `notes` count the rows that were dropped or changed.
+
+    Raises:
+        ValueError: The log is malformed, ambiguous or over a limit, or has no job to replay. The message names
+            the file, the row and the cause.
+        TypeError: `source` is neither a path nor a table, or an option has the wrong type.
+        OSError: The file cannot be opened.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("jobs.csv").write_text("submit,Took,nodes\\n0,90,2\\n30,,1\\n")
+        >>> trace = gs.read_trace("jobs.csv", columns={"runtime": "Took:min"})
+        >>> trace.runtime.tolist(), trace.notes
+        ([5400.0], ('1 row was dropped: no runtime.',))
+    """
+    procs_per_node = _checks.integer("procs_per_node", procs_per_node, 1, MAX_SIZE)
+    dayfirst = None if dayfirst is None else _checks.flag("dayfirst", dayfirst)
+    decimal = None if decimal is None else _checks.choice("decimal", decimal, (".", ","))
+    with decoding(encoding) as notes:
+        trace = _read_jobs(source, procs_per_node, _headers.checked(columns), dayfirst, decimal)
+    return trace.replace(notes=(*trace.notes, *notes)) if notes else trace
+
+
+@one_line_errors
 def read_cluster(
     path: _text.AnyPath,
     *more_paths: _text.AnyPath,
     topology: Iterable[str] | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Cluster:
-    """Reads node pools, a node table, kubectl's nodes and pods, `scontrol show node` and topology.conf.
+    """Reads a cluster, with the work that runs on it, from one or more files.
 
-    The files come in any order, and running work is charged. `topology` lists label keys, coarse to fine; without
-    it they come from the files. `decimal` ("." or ",") settles a table's numbers that can be read two ways.
-    The cluster's `notes` say what was left out, changed or assumed.
+    Each file's format is told from its content: node pools in TOML, YAML or JSON, a table of nodes, kubectl's nodes
+    and pods, the output of `scontrol show node`, or Slurm's `topology.conf`. Text may be compressed with gzip,
+    bzip2, xz or zstd.
+
+    Args:
+        path: A file.
+        *more_paths: Further files. Their order decides only the order of the nodes.
+        topology: Label keys, from coarse to fine. Without it, the levels come from the files.
+        decimal: `"."` or `","`: the decimal mark in a table's numbers such as `1,234`. It is needed only if no
+            cell shows it.
+        encoding: The text encoding, such as `"cp1251"`. Without it, UTF-8, UTF-16 and UTF-32 are recognised,
+            and any other file is read as Windows-1252, with a note.
+
+    Returns:
+        The cluster, with running work charged to its nodes. Its `notes` say what was left out, changed or assumed.
+
+    Raises:
+        ValueError: A file is malformed, ambiguous or over a limit, or the files contradict each other. The
+            message names the file and the cause.
+        TypeError: A path or an option has the wrong type.
+        OSError: A file cannot be opened.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("nodes.csv").write_text("name,gpu,rack\\na[1-2],8,r1\\nb1,4,r2\\n")
+        >>> cluster = gs.read_cluster("nodes.csv", topology=["rack"])
+        >>> len(cluster), cluster.node("b1").labels["rack"]
+        (3, 'r2')
     """
     from gangsched.formats.clusters import _detect
 
     names = [_text.name_of(each) for each in (path, *more_paths)]
     decimal = None if decimal is None else _checks.choice("decimal", decimal, (".", ","))
-    return _detect.read(names, None if topology is None else checked_levels(topology), decimal)
+    with decoding(encoding) as notes:
+        cluster = _detect.read(names, None if topology is None else checked_levels(topology), decimal)
+    cluster.notes += tuple(notes)
+    return cluster
 
 
 @one_line_errors
-def read_services(path: _text.AnyPath, *more_paths: _text.AnyPath) -> Services:
+def read_services(path: _text.AnyPath, *more_paths: _text.AnyPath, encoding: str | None = None) -> Services:
     """Reads services and their watchers, for `fanout.rank` and `fanout.replay`.
 
     Each file is a short description in TOML, YAML or JSON, or kubectl's Services, EndpointSlices and DaemonSets.
-    The result's `notes` say what was left out or assumed.
+    It may be compressed with gzip, bzip2, xz or zstd.
+
+    Args:
+        path: A file.
+        *more_paths: Further files. Watchers in a short description replace the DaemonSets in kubectl's output.
+        encoding: The text encoding, such as `"cp1251"`. Without it, UTF-8, UTF-16 and UTF-32 are recognised,
+            and any other file is read as Windows-1252, with a note.
+
+    Returns:
+        The services and watchers. Their `notes` say what was left out or assumed.
+
+    Raises:
+        ValueError: A file is malformed or over a limit, there is no service, or a name is given twice. The
+            message names the file and the cause.
+        TypeError: A path or `encoding` has the wrong type.
+        OSError: A file cannot be opened.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("services.yaml").write_text("nodes: 100\\nservices: [{name: dns, pods: 3}, {name: metrics}]")
+        >>> ranking = gs.fanout.rank(gs.read_services("services.yaml"), "unready")
+        >>> [service.name for service in ranking.services]
+        ['metrics', 'dns']
     """
     from gangsched.formats import _services
 
-    return _services.read([_text.name_of(each) for each in (path, *more_paths)])
+    with decoding(encoding) as notes:
+        services = _services.read([_text.name_of(each) for each in (path, *more_paths)])
+    return dataclasses.replace(services, notes=(*services.notes, *notes))

@@ -19,6 +19,7 @@ from gangsched.formats.tables import _json, _table, _times
 from gangsched.formats.tables._cells import Numbers
 from gangsched.formats.tables._table import Table, counted, key
 from gangsched.formats.text import _text
+from gangsched.formats.text._encoding import decoding
 from gangsched.formats.text._errors import one_line_errors
 
 _NAMES = {
@@ -54,7 +55,7 @@ def _load(source: Any) -> Table:
     if not isinstance(source, str | bytes | os.PathLike) or _table.is_parquet(name := _text.name_of(source)):
         return _table.read_table(source, _role)
     with closing(_text.read_blocks(name)) as rest:
-        head = next(rest, _text.Block(1, []))
+        head = next(rest, _text.Block(1, ""))
         blocks = chain([head], rest)
         if not _json.begins(head.lines):
             return _table.from_blocks(name, blocks, _role)
@@ -118,18 +119,19 @@ def _spans(
 
 def _hosts(table: Table, cells: list[str], rows: Rows) -> tuple[list[str], Rows]:
     """A host list, such as gpu[01-04], is a fault on each of its nodes."""
-    listed = {row for row in rows.tolist() if "[" in cells[row] or "," in cells[row]}
+    lists: dict[str, _hostlist.HostList] = {}
     counts, total = [], 0
     for row in rows.tolist():
-        try:
-            counts.append(_hostlist.count(cells[row]) if row in listed else 1)
-        except ValueError as error:
-            raise table.bad(row, str(error)) from None
+        if (cell := cells[row]) not in lists and ("[" in cell or "," in cell):
+            try:
+                lists[cell] = _hostlist.parse(cell)
+            except ValueError as error:
+                raise table.bad(row, str(error)) from None
+        counts.append(lists[cell].size if cell in lists else 1)
         if (total := total + counts[-1]) > MAX_FAULTS:
             raise table.bad(row, f"the log is over the limit of {MAX_FAULTS:,} faults")
-    nodes: list[str] = []
-    for row in rows.tolist():
-        nodes += _hostlist.expand(cells[row]) if row in listed else [cells[row]]
+    names = {cell: hosts.names() for cell, hosts in lists.items()}
+    nodes = [node for row in rows.tolist() for node in names.get(cells[row], [cells[row]])]
     return nodes, np.repeat(rows, counts)
 
 
@@ -176,22 +178,51 @@ def read_faults(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     repair_time: float = DAY,
+    encoding: str | None = None,
 ) -> Faults:
-    """Reads a fault log: a table of node, start and end, or InfiniteHBD's JSON.
+    """Reads a log of node faults, to replay with `simulate(..., faults=...)`.
 
-    A replay uses the names that its cluster has. If it has none, the log's nodes are dealt to its own at random, and
-    `servers`, the size of the log's cluster, keeps the rate for each node. `unit` is that of plain numbers, such as
-    "h". `repair_time` is how long each fault lasts in a log that has no ends.
+    The log is a table with a node, a start, and an end or a duration in each row, or it has one row for a fault's
+    start and one for its end, as InfiniteHBD's JSON does. A host list such as `gpu[01-04]` is a fault on each node.
+    A replay uses the log's node names if its cluster has them, and otherwise assigns them to its nodes at random.
+
+    Args:
+        source: A path or a table in memory, in any of the forms of table that `read_trace` takes.
+        servers: The size of the log's cluster, healthy nodes included. It keeps the rate of faults for each node
+            when the log is replayed on a cluster of another size.
+        unit: The unit of plain numbers, such as `"h"`. A unit in a header comes first. The default is seconds.
+        dayfirst: Whether the day comes first in dates such as `01/02/2024`. It is needed only if no date in the
+            table shows the order.
+        decimal: `"."` or `","`: the decimal mark in a table's numbers such as `1,234`. It is needed only if no
+            cell shows it.
+        repair_time: How many seconds each fault lasts if the log has no ends.
+        encoding: The text encoding, such as `"cp1251"`. Without it, UTF-8, UTF-16 and UTF-32 are recognised,
+            and any other file is read as Windows-1252, with a note.
+
+    Returns:
+        The faults. Their `notes` count the rows that were dropped or changed.
+
+    Raises:
+        ValueError: The log is malformed, ambiguous or over a limit, or has no faults. The message names the
+            file, the row and the cause.
+        TypeError: `source` is neither a path nor a table, or an option has the wrong type.
+        OSError: The file cannot be opened.
+
+    Examples:
+        >>> faults = gs.read_faults({"node": ["gpu[1-2]"], "start": [1], "end": [3]}, unit="h")
+        >>> faults.start.tolist(), faults.end.tolist()
+        ([3600.0, 3600.0], [10800.0, 10800.0])
     """
     if servers is not None:
         servers = _checks.integer("servers", servers, 1, MAX_SIZE)
     seconds = None if unit is None else _times.UNITS[_checks.choice("unit", unit, tuple(_times.UNITS))]
     _checks.instance("dayfirst", dayfirst, bool, optional=True)
     _checks.number("repair_time", repair_time, 0, MAX_SECONDS)
-    table = _load(source)
+    with decoding(encoding) as notes:
+        table = _load(source)
+        found = _columns(table)
     if decimal is not None:
         table.decimal = _checks.choice("decimal", decimal, (".", ","))
-    found = _columns(table)
     rows, start, end = _spans(table, found, seconds, dayfirst)
     if end is None:
         end = start + repair_time
@@ -214,7 +245,10 @@ def read_faults(
         start=start[rows] - (epoch or 0),
         end=np.where(np.isnan(end), math.inf, end)[rows] - (epoch or 0),
         evicts=~drains,
-        notes=tuple(note if "fault log" in note else f"In the fault log, {note}" for note in table.notes),
+        notes=(
+            *(note if "fault log" in note else f"In the fault log, {note}" for note in table.notes),
+            *notes,
+        ),
         servers=servers,
         epoch=epoch,
     )

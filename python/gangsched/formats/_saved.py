@@ -76,7 +76,27 @@ def _check_size(document: "Document") -> None:
 
 
 def save(subject: Cluster | Scheduler, path: AnyPath) -> None:
-    """Writes a cluster, or a scheduler with its cluster. The file is replaced whole or not at all."""
+    """Saves a cluster, or a scheduler with its cluster, to a file that `load` reads.
+
+    The file is replaced whole or not at all. It holds data and a checksum, and no code, so a policy or an order
+    that is a function is not saved.
+
+    Args:
+        subject: The cluster or the scheduler.
+        path: The file to write.
+
+    Raises:
+        TypeError: `subject` is neither, or a job's name is not text, a number, None or a tuple of those.
+        ValueError: The state is over the limit of 2**27 resources, labels and members in all.
+        OSError: The file cannot be written.
+
+    Examples:
+        >>> cluster = gs.Cluster.uniform(4, {"gpu": 8})
+        >>> placement = cluster.place(gs.Gang(3))
+        >>> gs.save(cluster, "cluster.state")
+        >>> len(gs.load("cluster.state").placements)
+        1
+    """
     from gangsched._persist import clusters, schedulers, schema
 
     name = name_of(path)
@@ -145,7 +165,28 @@ def _restore(body: bytes, policy: Any, order: Any) -> Cluster | Scheduler:
 
 @one_line_errors
 def load(path: AnyPath, *, policy: "Policy | None" = None, order: "Order | None" = None) -> Any:
-    """The Cluster or the Scheduler that `save` wrote. A policy or an order that was a function must be given again."""
+    """Loads the cluster or the scheduler that `save` wrote. It runs no code from the file.
+
+    Args:
+        path: The file.
+        policy: The scheduler's placement policy. It must be given again if it was a function.
+        order: The scheduler's queue order. It must be given again if it was a function.
+
+    Returns:
+        A `Cluster` or a `Scheduler`, whichever was saved.
+
+    Raises:
+        ValueError: The file is not saved state, is cut off or altered, or comes from a later version. Also if a
+            policy or an order is missing, or is given for a cluster.
+        OSError: The file cannot be opened.
+
+    Examples:
+        >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4, {"gpu": 8}))
+        >>> scheduler.submit("train", gs.Gang(2))
+        >>> gs.save(scheduler, "scheduler.state")
+        >>> len(gs.load("scheduler.state").step(0))
+        1
+    """
     name = name_of(path)
     try:
         return _restore(_read_body(name), policy, order)

@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import json
-import sys
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -51,7 +50,6 @@ def assert_clean(trace):
         CLEAN.replace(",,", ",NA,").replace(",", "   "),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
         "Jobs, by team\n2024 1 2 export\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -81,12 +79,6 @@ def test_tables_in_memory_and_parquet(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(ValueError, match="Parquet data is cut off"):
         gs.read_trace(path)
-
-
-def test_parquet_names_its_extra(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ValueError, match=r"gangsched\[parquet\]"):
-        read(b"PAR1\x15")
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,9 @@ def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
             f"{name}: this is not node pools, a node table, kubectl's JSON or YAML, `scontrol show node` "
             f"or topology.conf; it starts {first[:60]!r}"
         )
-    lines = tabbed.removesuffix("\n").split("\n")
-    table = _table.from_blocks(name, [_text.Block(1, lines)], _node_table.known, keep_all=True)
+    table = _table.from_blocks(
+        name, [_text.Block(1, tabbed.removesuffix("\n"))], _node_table.known, keep_all=True
+    )
     table.decimal = decimal
     return _node_table.read(table, inventory)
 

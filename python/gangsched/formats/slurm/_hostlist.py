@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gangsched._core import NODE_LIMIT
 
@@ -12,8 +13,30 @@ _PATTERN = re.compile(r"(?:[^\s,\[\]]|\[[^\[\]]*+\])++")
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
 
 
-def _ranges(group: str) -> list[tuple[range, int]]:
-    """Each with the width to which its numbers are padded."""
+_Ranges = list[tuple[range, int]]  # Each with the width to which its numbers are padded.
+_Pattern = tuple[
+    list[str], list[_Ranges]
+]  # Pieces, of which every second one was in brackets, and their ranges.
+
+
+class HostList(NamedTuple):
+    """A list whose names are counted, but not yet made."""
+
+    patterns: list[_Pattern]
+    size: int
+
+    def names(self) -> list[str]:
+        names: list[str] = []
+        for pieces, groups in self.patterns:
+            choices = [[piece] for piece in pieces]
+            choices[1::2] = [
+                [f"{n:0{width}}" for numbers, width in group for n in numbers] for group in groups
+            ]
+            names += map("".join, itertools.product(*choices))
+        return names
+
+
+def _ranges(group: str) -> _Ranges:
     ranges = []
     for item in group.split(","):
         match = _RANGE.fullmatch(item)
@@ -25,8 +48,7 @@ def _ranges(group: str) -> list[tuple[range, int]]:
     return ranges
 
 
-def _patterns(hosts: str) -> Iterator[tuple[list[str], list[list[tuple[range, int]]]]]:
-    """Each as pieces, of which every second one was in brackets, and the ranges of those."""
+def _patterns(hosts: str) -> Iterator[_Pattern]:
     if hosts.count("[") != hosts.count("]") or re.search(r"\[[^\]\[]*+(?!\])", hosts):
         raise ValueError(f"the host list {hosts[:60]!r} has unmatched brackets")
     for pattern in _PATTERN.findall(hosts):
@@ -38,22 +60,16 @@ def _patterns(hosts: str) -> Iterator[tuple[list[str], list[list[tuple[range, in
         yield pieces, groups
 
 
-def count(hosts: str, limit: int = NODE_LIMIT) -> int:
-    total = sum(
-        math.prod(sum(len(numbers) for numbers, _ in group) for group in groups)
-        for _, groups in _patterns(hosts)
+def parse(hosts: str, limit: int = NODE_LIMIT) -> HostList:
+    patterns = list(_patterns(hosts))
+    size = sum(
+        math.prod(sum(len(numbers) for numbers, _ in group) for group in groups) for _, groups in patterns
     )
-    if total > limit:
+    if size > limit:
         raise ValueError(f"the host list {hosts[:60]!r} takes the names over the limit of {NODE_LIMIT:,}")
-    return total
+    return HostList(patterns, size)
 
 
 def expand(hosts: str, limit: int = NODE_LIMIT) -> list[str]:
     """The names, in order. They are counted before they are made."""
-    count(hosts, limit)
-    names: list[str] = []
-    for pieces, groups in _patterns(hosts):
-        choices = [[piece] for piece in pieces]
-        choices[1::2] = [[f"{n:0{width}}" for numbers, width in group for n in numbers] for group in groups]
-        names += map("".join, itertools.product(*choices))
-    return names
+    return parse(hosts, limit).names()

@@ -94,7 +94,7 @@ def find_header(
             f"{name}: no header with known column names was found; the file starts {first[:80]!r}{advice}"
         )
     index, header = found
-    return header, chain([Block(index + 2, lines[index + 1 :])], blocks)
+    return header, chain([Block(index + 2, "\n".join(lines[index + 1 :]))], blocks)
 
 
 class _Reader:

@@ -38,4 +38,4 @@ def load(name: str, blocks: Iterable[Block]) -> list[Any]:
     """The file's documents."""
     from gangsched.formats.text._documents import read_json  # It loads PyYAML.
 
-    return read_json(name, "\n".join("\n".join(block.lines) for block in blocks))
+    return read_json(name, "\n".join(block.text for block in blocks))

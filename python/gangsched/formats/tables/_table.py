@@ -152,11 +152,9 @@ def is_parquet(name: str) -> bool:
 
 
 def _from_parquet(name: str, known: Known, keep_all: bool) -> Table:
-    try:
-        import pyarrow  # type: ignore[import-untyped, import-not-found, unused-ignore]
-        import pyarrow.parquet  # type: ignore[import-untyped, import-not-found, unused-ignore]
-    except ImportError:
-        raise ValueError(f"{name}: reading Parquet needs pyarrow: pip install 'gangsched[parquet]'") from None
+    import pyarrow
+    import pyarrow.parquet
+
     try:
         with open(name, "rb") as stream:
             file = pyarrow.parquet.ParquetFile(stream)

@@ -1,42 +1,41 @@
 """Turns a file, however it was saved, into lines of text. Every reader starts here."""
 
-import codecs
-import gzip
 import io
 import os
 import re
 import unicodedata
-import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, suppress
-from typing import NamedTuple
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from gangsched.formats.text import _encoding
 
 MAX_LINES = 50_000_000
 MAX_LINE_LENGTH = 2**20
 MAX_CHARACTERS = 2**32  # after unpacking
-BLOCK_LENGTH = 2**18
-_BEST_PACKING = 1032  # The most bytes that one byte of gzip data unpacks to.
+BLOCK_LENGTH = 2**19
+_MOST_BYTES_HELD = 2**26
+_BYTES_PER_CHARACTER = 4  # At most.
 
 AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
-# The little-endian mark of UTF-32 starts with that of UTF-16, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_ARCHIVES = {b"PK\x03\x04": "zip", b"BZh9": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
-_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
+_UNDECODED = re.compile("[\ud800-\udfff]")
 # Nothing composes with an ASCII character that follows it, so a piece ends before one where it can.
 _PIECE = re.compile(r".{1,256}[^\x00-\x7f]{0,256}")
 
 
 class Block(NamedTuple):
-    """Whole lines without their ends. `first` is the number of the first in the file, counted from 1."""
+    """Whole lines, without the last one's end. `first` is the number of the first in the file, counted from 1."""
 
     first: int
-    lines: list[str]
+    text: str
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
 
 
 class Limits(NamedTuple):
@@ -57,33 +56,18 @@ def bad_row(name: str, row: int, cause: str) -> ValueError:
     return ValueError(f"{name}, row {row}: {cause}")
 
 
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as ASCII with a zero in every other byte.
-    if re.match(rb"(?:[\t-~]\0){2}", head):
-        return "utf-16-le"
-    if re.match(rb"(?:\0[\t-~]){2}", head):
-        return "utf-16-be"
-    return "utf-8-sig"
+def count_line_ends(data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _open(name: str, stack: ExitStack) -> io.TextIOWrapper:
-    stream: io.BufferedReader | gzip.GzipFile = stack.enter_context(open(name, "rb"))  # noqa: SIM115
-    if stream.peek(2).startswith(b"\x1f\x8b"):
-        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-    head = stream.peek(8)
-    for magic, kind in _ARCHIVES.items():
-        if head.startswith(magic):
-            raise ValueError(f"{name}: this is a {kind} file; unpack it first, as only gzip is read directly")
-    encoding = _encoding(head)
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-    return stack.enter_context(io.TextIOWrapper(stream, encoding, errors))
+def _unpacked(name: str, stack: ExitStack) -> IO[bytes]:
+    """xopen trusts a file's name before its content, so it gets a file that has no name."""
+    from xopen import xopen
 
-
-def _as_windows_text(stray: re.Match[str]) -> str:
-    return stray[0].encode("ascii", "surrogateescape").decode("cp1252", "replace")
+    file = stack.enter_context(open(name, "rb", buffering=0))  # noqa: SIM115
+    nameless = stack.enter_context(open(file.fileno(), "rb", closefd=False))  # noqa: SIM115
+    return stack.enter_context(xopen(nameless, "rb", threads=0))
 
 
 def _composed(line: str) -> str:
@@ -99,64 +83,92 @@ def _check_size(name: str, lines: int, characters: int, limits: Limits) -> None:
         raise ValueError(f"{name}: the text is over the limit of {limits.text:,} characters")
 
 
-def _measure(name: str, limits: Limits) -> None:
-    """Counting is far quicker than parsing, so a file that could be over a limit is counted before it is parsed."""
-    if not os.path.isfile(name):
+def _read_bytes(name: str, row: int, stream: IO[bytes], size: int) -> bytes:
+    try:
+        return stream.read(size)
+    except EOFError:
+        raise ValueError(f"{name}, row {row} or later: the compressed data is cut off") from None
+    except Exception as error:  # Each of the libraries behind xopen has an error class of its own.
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        raise ValueError(f"{name}, row {row} or later: the compressed data is damaged ({error})") from None
+
+
+def _survey(name: str, limits: Limits, copy: IO[bytes] | None) -> bytes:
+    """Refuses a file that is over a limit before any of it is parsed, and returns a sample that shows its encoding.
+
+    Plain ASCII shows nothing, so the sample leaves it out, and reaches an accent in the last row of a long file.
+    """
+    sample, lines, characters = bytearray(), 0, 0
+    with ExitStack() as stack:
+        stream = _unpacked(name, stack)
+        while data := _read_bytes(name, lines + 1, stream, _BYTES_PER_CHARACTER * (MAX_LINE_LENGTH + 2)):
+            plain = data.isascii() and b"\0" not in data
+            if not plain and len(sample) < _MOST_BYTES_HELD:
+                sample += data
+            if copy is not None:
+                copy.write(data)
+            fewest = len(data) // (1 if plain else _BYTES_PER_CHARACTER)
+            if fewest > limits.line + 1 and b"\n" not in data and b"\r" not in data:
+                break  # The next pass soon comes to this line, and names its row.
+            lines, characters = lines + count_line_ends(data), characters + fewest
+            _check_size(name, lines, characters, limits)
+    return bytes(sample)
+
+
+def _refuse_binary(name: str, first: int, text: str, encoding: str) -> None:
+    if "\0" in text:
+        place, cause = text.index("\0"), "this is binary data, not text; if it is text,"
+    elif not text.isascii() and (stray := _UNDECODED.search(text)):
+        place, cause = stray.start(), f"this is not {encoding} text:"
+    else:
         return
-    # Damage is left to the pass that can name its row.
-    with ExitStack() as stack, suppress(EOFError, gzip.BadGzipFile, zlib.error, UnicodeError):
-        file, lines, characters = _open(name, stack), 0, 0
-        packed = isinstance(file.buffer, gzip.GzipFile)
-        if os.path.getsize(name) * (_BEST_PACKING if packed else 1) > min(MAX_LINES, limits.text):
-            while text := file.read(MAX_LINE_LENGTH + 1):
-                if len(text) > limits.line and "\n" not in text:
-                    return  # The next pass soon comes to this line, and names its row.
-                lines, characters = lines + text.count("\n"), characters + len(text)
-                _check_size(name, lines, characters, limits)
+    raise bad_row(name, first + text.count("\n", 0, place), f"{cause} {_encoding.ADVICE}")
 
 
 def _split(name: str, file: io.TextIOWrapper, limits: Limits) -> Iterator[Block]:
     first, characters, rest, longest = 1, 0, "", limits.line
-    while text := file.read(max(BLOCK_LENGTH, min(len(rest), longest - len(rest)))):
+    while True:
+        try:
+            text = file.read(max(BLOCK_LENGTH, min(len(rest), longest - len(rest))))
+        except UnicodeError as error:
+            cause = f"the text is cut off or damaged, or is not {file.encoding} ({getattr(error, 'reason', error)})"
+            raise ValueError(f"{name}, row {first} or later: {cause}: {_encoding.ADVICE}") from None
+        if not text:
+            break
         characters += len(text)
-        if not text.isascii():
-            # Files joined end to end keep their byte-order marks.
-            text = _STRAY_BYTES.sub(_as_windows_text, text).replace("\ufeff", "")
-        if "\0" in text:
-            row = first + text.count("\n", 0, text.index("\0"))
-            raise bad_row(name, row, "this is binary data, not text")
-        lines = text.split("\n")
-        lines[0] = rest + lines[0]
-        if not text.isascii():  # macOS may write an accent apart from its letter.
-            lines = [_composed(line) for line in lines]
+        _refuse_binary(name, first, text, file.encoding)
+        ends = count_line_ends(text.encode())
+        if text.isascii():
+            text = rest + text
+        else:
+            # Files joined end to end keep their byte-order marks, and macOS may write an accent apart from its letter.
+            text = "\n".join(map(_composed, (rest + text.replace("\ufeff", "")).split("\n")))
         # A block is shorter than the limit, so only a line carried over can pass it.
-        if len(lines[0]) > longest:
+        if (text.index("\n") if ends else len(text)) > longest:
             raise bad_row(name, first, f"the line is over the limit of {longest:,} characters")
-        rest = lines.pop()
-        _check_size(name, first - 1 + len(lines) + bool(rest), characters, limits)
-        if lines:
-            yield Block(first, lines)
-            first += len(lines)
+        text, _, rest = text.rpartition("\n")
+        _check_size(name, first - 1 + ends + bool(rest), characters, limits)
+        if ends:
+            yield Block(first, text)
+            first += ends
     if rest:
-        yield Block(first, [rest])
+        yield Block(first, rest)
 
 
 def read_blocks(name: str, limits: Limits | None = None) -> Generator[Block, None, None]:
-    """The file's lines, a block at a time: a pipe will do, and memory stays bounded.
+    """The file's lines, a block at a time, so that memory stays bounded.
 
-    It takes gzip, UTF-8, UTF-16 and UTF-32, and any line end. Bytes that are not UTF-8 are Windows-1252.
+    It takes a pipe, gzip, bzip2, xz and zstd, and any line end. `_encoding.decoding` sets the encoding.
     """
-    row, limits = 1, limits or Limits(MAX_LINE_LENGTH, MAX_CHARACTERS)
-    _measure(name, limits)
-    try:
-        with ExitStack() as stack:
-            for block in _split(name, _open(name, stack), limits):
-                row = block.first + len(block.lines)
-                yield block
-    except EOFError:
-        raise ValueError(f"{name}, row {row} or later: the gzip data is cut off") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{name}, row {row} or later: the gzip data is damaged ({error})") from None
-    except UnicodeError as error:
-        cause = getattr(error, "reason", error)
-        raise ValueError(f"{name}, row {row} or later: the text is cut off or damaged ({cause})") from None
+    limits = limits or Limits(MAX_LINE_LENGTH, MAX_CHARACTERS)
+    with ExitStack() as stack:
+        # A pipe can be read only once.
+        copy = None if os.path.isfile(name) else stack.enter_context(SpooledTemporaryFile(_MOST_BYTES_HELD))
+        encoding = _encoding.choose(name, _survey(name, limits, copy))
+        if copy is not None:
+            copy.seek(0)
+        stream = _unpacked(name, stack) if copy is None else copy
+        yield from _split(
+            name, stack.enter_context(io.TextIOWrapper(stream, encoding, "surrogateescape")), limits
+        )

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
+from gangsched.formats.tables._table import counted
 from gangsched.formats.text._text import Block, bad_row
 
 FIELDS = 18
@@ -28,6 +29,7 @@ _PARTIAL_STATUSES = (2, 3, 4)
 _HEADER = re.compile(
     r"[;\s]*(MaxProcs|MaxNodes|MaxRecords)\s*[:=]\s*([0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9]{1,18})(?![0-9])", re.I
 )
+_JOB = re.compile(r"^[^\S\n]*+[^;\s]", re.MULTILINE)
 _NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|nan|inf|infinity)", re.I)
 
 Table = NDArray[np.float64]
@@ -86,21 +88,17 @@ def _load(name: str, blocks: Iterable[Block]) -> tuple[dict[str, int], Table]:
     tables: list[Table] = []
     jobs = 0
     for block in blocks:
-        first_job, _ = next(_rows(block), (None, None))
+        job = _JOB.search(block.text)
         if not jobs:
-            for line in block.lines[: None if first_job is None else first_job - block.first]:
+            for line in block.text[: job.start() if job else None].split("\n"):
                 if (match := _HEADER.match(line)) and (value := int(match[2].replace(",", ""))):
                     header.setdefault(match[1].lower(), value)
-        if first_job is not None:
+        if job:
             tables.append(_parse(name, block, jobs))
             jobs += tables[-1].shape[1]
     if not jobs:
         raise ValueError(f"{name}: there are no jobs: the file is empty, or is cut off before its first row")
     return header, np.concatenate(tables, axis=1)
-
-
-def _count(rows: int, verb: str, reason: str) -> list[str]:
-    return [f"{rows:,} {'row was' if rows == 1 else 'rows were'} {verb}: {reason}."] if rows else []
 
 
 def _cluster(name: str, header: dict[str, int], procs_per_node: int) -> tuple[int | None, list[str]]:
@@ -147,15 +145,17 @@ def read(name: str, blocks: Iterable[Block], procs_per_node: int) -> Trace:
     keep = np.ones(len(submit), bool)
     notes = []
     for reason, rows in unusable.items():
-        notes += _count(int((rows & keep).sum()), "dropped", reason)
+        notes += counted(int((rows & keep).sum()), "dropped", reason)
         keep &= ~rows
     if not keep.any():
         raise ValueError(f"{name}: no job is left to replay. {' '.join(notes)}")
 
     processors = processors[keep]
-    notes += _count(int((requested[keep] <= 0).sum()), "sized by allocated processors", "none were requested")
+    notes += counted(
+        int((requested[keep] <= 0).sum()), "sized by allocated processors", "none were requested"
+    )
     spare = int(np.count_nonzero(processors % procs_per_node))
-    notes += _count(spare, "rounded up to whole nodes", f"a node has {procs_per_node:,} processors")
+    notes += counted(spare, "rounded up to whole nodes", f"a node has {procs_per_node:,} processors")
     if header.get("maxrecords", 0) > len(keep):
         notes.append(
             f"The header counts {header['maxrecords']:,} rows, but the file has {len(keep):,}:"
