@@ -30,7 +30,7 @@ lint: build $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $$(git ls-files '*.pyx' '*.pxd')
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest gangsched._core --allowlist .ci/stubtest-allowlist.txt
+	$(BIN)/python -m mypy.stubtest gangsched._core
 
 bench: build $(VENV)/.bench
 	@mkdir -p "$$(dirname "$(SAVE)")"
@@ -62,4 +62,4 @@ $(VENV)/.bench $(VENV)/.fuzz $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.
 	touch $@
 
 clean:
-	rm -rf $(VENV) build dist python/*.egg-info python/gangsched/_core/*.so
+	rm -rf $(VENV) build dist python/*.egg-info python/gangsched/*.so

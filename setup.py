@@ -1,15 +1,21 @@
-"""Builds each core/NAME.pyx as the extension gangsched._core.NAME."""
+"""Builds core/ as one extension, gangsched._core. core/module.pyx says how its parts come together."""
 
 import os
 import platform
+import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.modified import newer_group
 
 CORE = Path("core")
-PACKAGE = Path("python/gangsched/_core")
+ENTRY = CORE / "module.pyx"
+GENERATED = Path("build/cython")
 INCLUDE = Path("python/gangsched/include")
 JOBS = os.cpu_count() or 1
 
@@ -35,43 +41,95 @@ DIRECTIVES = {
 }
 
 
+def module_name(source: Path) -> str:
+    parts = () if source == ENTRY else source.relative_to(CORE).with_suffix("").parts
+    return ".".join(["gangsched._core", *parts])
+
+
+def start_function(name: str) -> str:
+    return "start_" + name.replace(".", "_")
+
+
 def mirror_declarations() -> None:
-    """Cython looks a dotted name up as a path, so the declarations must be inside the package."""
-    for built in [*PACKAGE.glob("*.pxd"), *PACKAGE.glob("*.h"), *PACKAGE.glob("*.so")]:
-        source = built.name.partition(".")[0] + ".pyx" if built.suffix == ".so" else built.name
-        if not (CORE / source).exists():
-            built.unlink()
-    for declaration in [*CORE.glob("*.pxd"), *CORE.glob("*.h")]:
-        shutil.copy2(declaration, PACKAGE)
+    """Cython looks a dotted name up as a path, so the declarations must lie under gangsched/_core."""
+    mirror = GENERATED / "gangsched/_core"
+    shutil.rmtree(mirror, ignore_errors=True)
+    shutil.copytree(CORE, mirror, ignore=shutil.ignore_patterns("*.pyx", "*.c", "*.h"))
 
 
-def extension(source: Path) -> Extension:
-    """A module is its .pyx file and any C files named after it."""
-    public = INCLUDE.glob("*.h") if "gangsched_api" in source.read_text(encoding="utf-8") else ()
-    return Extension(
-        f"gangsched._core.{source.stem}",
-        [str(source), *sorted(map(str, CORE.glob(f"{source.stem}_*.c")))],
-        include_dirs=[str(CORE), str(INCLUDE)],
-        depends=sorted(map(str, [*CORE.glob("*.h"), *public])),
-        extra_compile_args=[*FLAGS, "-include", "prelude.h"],
-        extra_link_args=SANITIZERS,
+def parts_in_order() -> list[str]:
+    """Each module comes after all those that it imports. An import cycle is an error."""
+    imports: dict[str, set[str]] = {}
+    for source in sorted(set(CORE.rglob("*.p[xy][dx]")) - {ENTRY}):
+        found = re.findall(r"^from (gangsched\._core\S+) c?import", source.read_text(encoding="utf-8"), re.M)
+        imports.setdefault(module_name(source), set()).update(found)
+    compiled = set(map(module_name, CORE.rglob("*.pyx")))
+    order = TopologicalSorter({name: sorted(used) for name, used in imports.items()}).static_order()
+    return [name for name in order if name in compiled]
+
+
+def write_table_of_parts() -> None:
+    names, header = parts_in_order(), GENERATED / "parts.h"
+    lines = [f"void *{start_function(name)}(void);" for name in names]
+    lines += ["typedef struct { const char *name; void *(*definition)(void); } gs_part;"]
+    lines += ["static const gs_part gs_parts[] = {"]
+    lines += [f'    {{"{name}", {start_function(name)}}},' for name in names]
+    text = "\n".join([*lines, "    {NULL, NULL}};\n"])
+    if not header.exists() or header.read_text(encoding="utf-8") != text:
+        header.write_text(text, encoding="utf-8")
+
+
+def translate() -> list[Extension]:
+    """Cython's C for each .pyx file, and then each C file, as an Extension that only says how to compile it."""
+    modules = []
+    for source in sorted(CORE.rglob("*.pyx")):
+        name = module_name(source)
+        # Two folders may each have a module of one name, so its start function takes the whole path.
+        renamed = [] if source == ENTRY else [(f"PyInit_{source.stem}", start_function(name))]
+        depends = [*INCLUDE.glob("*.h")] if "capi" in source.parts else []
+        depends += [GENERATED / "parts.h"] if source == ENTRY else []
+        modules.append(Extension(name, [str(source)], define_macros=renamed, depends=list(map(str, depends))))
+    translated = cythonize(
+        modules,
+        include_path=[str(GENERATED), str(INCLUDE)],
+        build_dir=str(GENERATED),
+        compiler_directives=DIRECTIVES,
+        nthreads=JOBS,
+        quiet=True,
     )
+    return translated + [Extension(source.stem, [str(source)]) for source in sorted(CORE.rglob("*.c"))]
+
+
+class BuildCore(build_ext):
+    """setuptools would compile all of an extension's files, one at a time, whenever one of them changed."""
+
+    def build_extension(self, ext: Extension) -> None:
+        if not ENTRY.exists():
+            raise SystemExit("core/ holds no Cython sources: this copy of gangsched is incomplete")
+        mirror_declarations()
+        write_table_of_parts()
+        parts = sorted(translate(), key=lambda part: -os.path.getsize(part.sources[0]))
+        with ThreadPoolExecutor(JOBS) as pool:
+            objects = sorted(pool.map(self.compile_part, parts))
+        ext.sources, ext.extra_objects, ext.depends = [], objects, objects
+        super().build_extension(ext)
+
+    def compile_part(self, part: Extension) -> str:
+        headers = sorted(CORE.rglob("*.h"))
+        (compiled,) = self.compiler.object_filenames(part.sources, output_dir=self.build_temp)
+        if self.force or newer_group([*part.sources, *part.depends, *headers, __file__], compiled, "newer"):
+            self.compiler.compile(
+                part.sources,
+                output_dir=self.build_temp,
+                macros=part.define_macros,
+                include_dirs=list(map(str, {GENERATED, INCLUDE, *(header.parent for header in headers)})),
+                extra_postargs=[*FLAGS, "-include", "prelude.h"],
+            )
+        return compiled
 
 
 if __name__ == "__main__" and os.environ.get("GANGSCHED_SKIP_CORE"):
     setup()  # The Makefile compiles the core itself, in place.
 elif __name__ == "__main__":
-    sources = sorted(CORE.glob("*.pyx"))
-    if not sources:
-        raise SystemExit("core/ holds no Cython sources: this copy of gangsched is incomplete")
-    mirror_declarations()
-    setup(
-        ext_modules=cythonize(
-            [extension(source) for source in sources],
-            include_path=["python", str(INCLUDE)],
-            build_dir="build/cython",
-            compiler_directives=DIRECTIVES,
-            nthreads=JOBS,
-        ),
-        options={"build_ext": {"parallel": JOBS}},
-    )
+    core = Extension("gangsched._core", [], extra_link_args=SANITIZERS)
+    setup(ext_modules=[core], cmdclass={"build_ext": BuildCore})

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import gangsched as gs
-from gangsched._core import kernels
+from gangsched._core import kernel_in_use
 from tests.support.samples import ROOT
 from tests.support.tools import run
 
@@ -51,13 +51,13 @@ class Gangsched:
 
 def build(program, folder, form):
     """Compiles peers/cycles.c for one instruction set. The kernels get the flags that gangsched's have."""
-    compiler = [program, "-fPIC", "-Wall", f"-I{ROOT / 'core'}"]
+    compiler = [program, "-fPIC", "-Wall", f"-I{ROOT / 'core/bitmap/simd'}"]
     compiler += ["-mpopcnt"] if os.uname().machine == "x86_64" else []
     includes = [f"-I{gs.get_include()}", f"-I{sysconfig.get_path('include')}"]
     options = ["-O3", *FLAGS.get(form, []), *includes, *(["-DWITH_SLURM"] if SLURM else [])]
     run(*compiler, *options, "-c", ROOT / "bench/peers/cycles.c", "-o", folder / "cycles.o")
     slurm = [SLURM, f"-Wl,-rpath,{SLURM.parent}"] if SLURM else []
-    sources = [folder / "cycles.o", *ROOT.glob("core/kernels_*.c")]
+    sources = [folder / "cycles.o", *ROOT.glob("core/bitmap/simd/kernels_*.c")]
     run(*compiler, "-O2", "-shared", *sources, *slurm, "-o", folder / "cycles.so")
     return str(folder / "cycles.so")
 
@@ -74,7 +74,7 @@ class InC:
             arguments = ctypes.py_object(self.cluster), ctypes.py_object(list(GANGS.values()))
         else:
             bits = np.packbits(eligible, bitorder="little").tobytes().ljust(WORDS * 8, b"\0")
-            arguments = bits, kernels.in_use().encode()
+            arguments = bits, kernel_in_use().encode()
         assert start(*arguments) == 0
 
     def prepare(self, steps):

@@ -14,7 +14,7 @@ import pytest
 from bench import cycles
 from bench.cycles import ALIVE, CYCLES, ELIGIBLE, STEPS, Gangsched, InC, every_choice, prepared
 from bench.peers.bitmaps import Bitarray, Numpy, Roaring
-from gangsched._core import kernels
+from gangsched._core import available_kernels, kernel_in_use
 from tests.support.tools import tool
 
 FROM_PYTHON = {
@@ -27,7 +27,7 @@ FROM_PYTHON = {
 FROM_C = {
     "api": (None, {}),
     "slurm": ("Slurm's bitstrings", {"avx512": 8, "avx2": 4}),
-    "bitmaps": ("a bare loop over bitmaps", dict.fromkeys(kernels.available(), 0.67)),
+    "bitmaps": ("a bare loop over bitmaps", dict.fromkeys(available_kernels(), 0.67)),
     "kernel": ("our kernel alone", {}),
 }
 
@@ -46,8 +46,8 @@ class WorkerClock:
 
 CLOCK = WorkerClock()
 FORMS = [
-    pytest.param(form, marks=() if form == kernels.in_use() else pytest.mark.long)
-    for form in kernels.available()
+    pytest.param(form, marks=() if form == kernel_in_use() else pytest.mark.long)
+    for form in available_kernels()
 ]
 NEEDS_SLURM = pytest.mark.skipif(cycles.SLURM is None, reason="needs Debian's slurm-wlm-basic-plugins")
 pytestmark = [pytest.mark.parametrize("form", FORMS), pytest.mark.benchmark(timer=CLOCK.read)]
@@ -59,7 +59,7 @@ def start(kind):
     choices = every_choice(kind)
     placer = kind(ELIGIBLE, ALIVE)
     _in_worker["round"] = partial(placer.run, prepared(placer, STEPS))
-    return kernels.in_use(), choices
+    return kernel_in_use(), choices
 
 
 def timed_round():

@@ -47,11 +47,11 @@ def install(requirement, source):
 
 def check(venv):
     options = away_in(venv.parent)
-    modules = [path.stem for path in ROOT.glob("core/*.pyx")]
-    code = f"import gangsched; from gangsched._core import {', '.join(modules)}; print(gangsched.__path__[0])"
+    code = "import gangsched; print(gangsched.__path__[0])"
     package = Path(run(venv / "bin/python", "-c", code, **options).strip())
     assert package.is_relative_to(venv)
     assert (package / "py.typed").exists()
+    assert len(list(package.rglob("*.so"))) == 1
     assert python_files(package) == python_files(ROOT / "python/gangsched")
     demo = json.loads(run(venv / "bin/gangsched", "demo", "--json", **options))
     assert (demo["deadlock"]["pod_by_pod"]["started"], demo["deadlock"]["gangs"]["started"]) == (0, 2)

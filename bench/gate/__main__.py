@@ -16,7 +16,7 @@ import gangsched as gs
 from bench.gate.callgrind import HERE, Count, CountError, count
 from bench.gate.work import WORK
 from bench.ratios import table
-from gangsched._core import kernels
+from gangsched import _core
 
 # How far each count may grow. Both are under 10%, which must trip the gate even after a small gain.
 ALLOWED = Count(core=0.05, whole=0.08)
@@ -36,7 +36,7 @@ def build() -> str:
     """What decides the core's machine code. Python hands its own flags to the compiler, unless CFLAGS is set."""
     flags = os.environ.get("CFLAGS", sysconfig.get_config_var("CFLAGS") or "").split()
     flags = [flag for flag in flags if re.match(r"-[fm]|.*FORTIFY", flag) and "prefix-map" not in flag]
-    parts = compiler(Path(kernels.__file__).read_bytes()), platform.machine()
+    parts = compiler(Path(_core.__file__).read_bytes()), platform.machine()
     return ", ".join([*parts, f"Python {sysconfig.get_python_version()}", *sorted(set(flags))])
 
 

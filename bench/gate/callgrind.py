@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 class Count(NamedTuple):
     """Instructions for each unit of work."""
 
-    core: float  # In gangsched's compiled modules.
+    core: float  # In gangsched's extension.
     whole: float  # With those of Python, numpy and the C library.
 
 
@@ -45,7 +45,7 @@ def read_dump(text: str) -> tuple[str, Count]:
     in_core = of_callee = False
     for line in text.splitlines():
         if line.startswith("ob="):
-            in_core = Path(line[3:]).parent.parts[-2:] == ("gangsched", "_core")
+            in_core = Path(line[3:]).match("gangsched/_core.*")
         elif line[:1].isdigit() and not of_callee:
             cost = sum(map(int, line.split()[1:]))
             whole += cost

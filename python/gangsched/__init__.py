@@ -12,7 +12,7 @@ from gangsched._cluster.view import View
 from gangsched._config import __version__ as __version__
 from gangsched._config import get_include, show_config
 from gangsched._core import Batch, NodeSet, Placement
-from gangsched._core import table as _table
+from gangsched._core import c_api_table as _c_api_table
 from gangsched._model.faults import Checkpoints, Faults
 from gangsched._model.gang import Gang
 from gangsched._model.node import Node
@@ -25,7 +25,7 @@ from gangsched._sim.simulate import simulate
 from gangsched._sim.workload import generate_trace
 from gangsched.fanout._count import checked_stream as _checked_stream
 
-_C_API = _table(_checked_stream)
+_C_API = _c_api_table(_checked_stream)
 
 
 def _pickler(_owner: object) -> _typing.Any:

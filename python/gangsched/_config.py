@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gangsched._core import kernels
+from gangsched._core import available_kernels, kernel_in_use
 
 __version__ = "0.1.0"
 
@@ -39,8 +39,8 @@ def show_config() -> dict[str, str | list[str]]:
         True
     """
     return {
-        "kernel": kernels.in_use(),
-        "available_kernels": kernels.available(),
+        "kernel": kernel_in_use(),
+        "available_kernels": available_kernels(),
         "gangsched": __version__,
         "numpy": np.__version__,
         "python": platform.python_version(),

@@ -72,6 +72,9 @@ class _Importer:
 
 def install() -> None:
     importer = _Importer()
+    sys.modules[
+        "gangsched._core"
+    ].__path__ = []  # It was a package, and only a package has modules to import.
     sys.meta_path.append(importer)
     for name in ("gangsched._cluster", "gangsched._scheduler"):  # These names are now those of packages.
         importer.exec_module(sys.modules[name])

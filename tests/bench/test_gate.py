@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -18,11 +19,11 @@ DUMP = """desc: Trigger: Client Request: 10 some work
 ob=/usr/bin/python3
 fn=main
 0 500
-cob=/x/gangsched/_core/state.so
+cob=/x/gangsched/_core.so
 cfn=place
 calls=1 0
 0 230
-ob=/x/gangsched/_core/state.so
+ob=/x/gangsched/_core.so
 fn=place
 0 200
 cob=/lib/libc.so.6
@@ -143,9 +144,8 @@ def test_a_copy_elsewhere_passes_until_its_kernels_are_built_worse(tmp_path, mon
     assert gate.main(options) == 0
     assert "+0.0%" in capsys.readouterr().out
 
-    sources = ROOT / "build/cython/core/kernels.c", *ROOT.glob("core/kernels_*.c")
-    module = copy / "_core" / f"kernels{sysconfig.get_config_var('EXT_SUFFIX')}"
-    includes = "-I", ROOT / "core", "-I", sysconfig.get_path("include")
-    run(tool("cc"), "-O0", "-shared", "-fPIC", *includes, *sources, "-o", module)
+    objects = ROOT.glob(f"build/temp.*{sys.implementation.cache_tag}/build/cython/core/**/*.o")
+    module = copy / f"_core{sysconfig.get_config_var('EXT_SUFFIX')}"
+    run(tool("cc"), "-O0", "-shared", "-fPIC", *ROOT.glob("core/bitmap/simd/*.c"), *objects, "-o", module)
     assert gate.main(options) == 1
     assert "the core grew" in capsys.readouterr().out

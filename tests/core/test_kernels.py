@@ -29,8 +29,8 @@ def driver(tmp_path_factory):
         else:
             compiler = [tool(f"{architecture}-linux-gnu-gcc"), "-static"]
             command = [tool(f"qemu-{architecture}"), path]
-        sources = [Path(__file__).with_name("kernel_driver.c"), *ROOT.glob("core/kernels_*.c")]
-        run(*compiler, "-O2", "-Wall", "-Werror", f"-I{ROOT / 'core'}", *sources, "-o", path)
+        sources = [Path(__file__).with_name("kernel_driver.c"), *ROOT.glob("core/bitmap/simd/kernels_*.c")]
+        run(*compiler, "-O2", "-Wall", "-Werror", f"-I{ROOT / 'core/bitmap/simd'}", *sources, "-o", path)
         return command
 
     return build

@@ -40,7 +40,7 @@ class Lockstep(Episode):
         assert all(visible(twin) == visible(s) for twin in self.twins)
         self.seen.update(f"twin with a {owed}" for owed in set(self.owed.values()))
         self.seen["twin with a wound"] += bool(self.lost)
-        self.seen["twin with a claim"] += any(s._holds(slot)[2] for slot in s._queued())
+        self.seen["twin with a claim"] += any(s._allocations(slot)[2] for slot in s._queued())
         self.seen["twin with a spare"] += bool(self.cluster.health["spare"])
 
     def sicken(self):

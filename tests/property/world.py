@@ -232,7 +232,7 @@ class World:
 
     def claims(self):
         slots = self.scheduler._slots
-        claims = {job: self.scheduler._holds(slots[name])[2] for name, job in self.referee.jobs.items()}
+        claims = {job: self.scheduler._allocations(slots[name])[2] for name, job in self.referee.jobs.items()}
         return {job: members_of(claim) for job, claim in claims.items() if claim is not None}
 
     def state(self):

@@ -1,4 +1,4 @@
-"""The rows of a cluster's bitmaps, as core/state.pxd numbers them."""
+"""The rows of a cluster's bitmaps, as core/cluster/state.pxd numbers them."""
 
 PRESENT, CORDONED, FAILED, PREFLIGHT, SPARE, READY = range(6)
 MARKS = 6

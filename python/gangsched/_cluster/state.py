@@ -36,6 +36,7 @@ def _aligned(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class ClusterState(ClusterBase):
+    _catalog: Catalog
     _compiler: Compiler
     _preflight = False  # Whether new nodes start in it, which a scheduler asks for.
 

@@ -1,4 +1,4 @@
-"""The tree of domains, as the arrays that the core walks. core/state.pxd says what each one means."""
+"""The tree of domains, as the arrays that the core walks. core/cluster/state.pxd says what each one means."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

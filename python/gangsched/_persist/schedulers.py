@@ -40,7 +40,7 @@ def _restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
 
 def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
     job, fields = scheduler._jobs[slot], scheduler._job_fields(slot)
-    placement, surplus, claim = scheduler._holds(slot)
+    placement, surplus, claim = scheduler._allocations(slot)
     lost = None if placement is None or not fields["lost"] else fields["lost"] & placement.nodes
     return schema.Job(
         name=job.name,
@@ -63,7 +63,7 @@ def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
 def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
     """A policy or an order that is a function is left out. The caller holds the cluster's lock, for writing."""
     scheduler._catch_up()
-    cluster, fields = scheduler.cluster, scheduler._book_fields()
+    cluster, fields = scheduler.cluster, scheduler._table_fields()
     gangs: dict[Gang, int] = {}
     jobs = [
         _describe_job(scheduler, slot, gangs.setdefault(scheduler._jobs[slot].gang, len(gangs)))

@@ -22,12 +22,15 @@ def audit_scheduler(scheduler: SchedulerState) -> None:
     catalog, jobs = scheduler._cluster._catalog, scheduler._jobs
     queued, placed = scheduler._queued(), scheduler._placed()
     require(sorted(queued + placed) == sorted(jobs), "each job either waits or holds room")
-    require(all(scheduler._holds(slot)[:2] == (None, None) for slot in queued), "a waiting job holds nothing")
+    require(
+        all(scheduler._allocations(slot)[:2] == (None, None) for slot in queued),
+        "a waiting job holds nothing",
+    )
     live = set(scheduler._cluster._placements())
     usage = {team: [0] * len(catalog.resources) for team in scheduler._teams}
     capacity = catalog.capacity[:, : catalog.size].tolist() if usage else []
     for slot in placed:
-        placement, surplus, claim = scheduler._holds(slot)
+        placement, surplus, claim = scheduler._allocations(slot)
         require(placement in live and (surplus is None or surplus in live), "a job's room is charged")
         require(claim is None, "only a waiting job has a claim")
         assert placement is not None

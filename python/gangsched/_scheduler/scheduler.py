@@ -497,7 +497,7 @@ class Scheduler(SchedulerState):
             )
             tested = idle if nodes is None else idle & cluster._resolve(nodes)
             for slot in self._queued():
-                if (claim := self._holds(slot)[2]) is not None:
+                if (claim := self._allocations(slot)[2]) is not None:
                     tested -= claim.nodes  # Or else its victims would have been stopped for nothing.
             cluster._mark(PREFLIGHT, tested, True)
             return tested
@@ -535,7 +535,7 @@ class Scheduler(SchedulerState):
     def running(self) -> dict[Hashable, Placement]:
         """The placement of each running job, oldest submission first. A stopped job stays until `stopped`."""
         with self._cluster._reading():
-            held = ((self._jobs[slot].name, self._holds(slot)[0]) for slot in self._placed())
+            held = ((self._jobs[slot].name, self._allocations(slot)[0]) for slot in self._placed())
             return {job: placement for job, placement in held if placement is not None}
 
     @property
@@ -610,7 +610,7 @@ class Scheduler(SchedulerState):
             slot = self._slot(job)
             self._catch_up()
             why, reason = self._cluster.explain(self._jobs[slot].gang), self._status(slot)
-            if (placement := self._holds(slot)[0]) is not None:
+            if (placement := self._allocations(slot)[0]) is not None:
                 why = replace(why, verdict="now", fit=len(placement))
             elif reason == "waiting" or why.verdict == "never":
                 reason = {"now": "queue", "never": "never"}.get(why.verdict, "room")

@@ -7,7 +7,7 @@ from typing import Any
 from gangsched import _checks
 from gangsched._cluster.audit import meets_gang
 from gangsched._cluster.cluster import Cluster
-from gangsched._core import BookOwner, Compiled, NodeSet, Placement
+from gangsched._core import Compiled, NodeSet, Placement, SchedulerBase
 from gangsched._model.gang import Gang
 from gangsched._model.quota import Quota
 
@@ -20,7 +20,7 @@ class JobEntry:
     team: str | None
 
 
-class SchedulerState(BookOwner):
+class SchedulerState(SchedulerBase):
     _cluster: Cluster
     _jobs: dict[int, JobEntry]
     _quotas: dict[str, Quota] | None
@@ -50,7 +50,7 @@ class SchedulerState(BookOwner):
         catalog = self._cluster._catalog
         for slot, job in self._jobs.items():
             self._recompile(slot, job, self._compiled(job.gang))
-            if (claim := self._holds(slot)[2]) is not None and not meets_gang(catalog, job.gang, claim):
+            if (claim := self._allocations(slot)[2]) is not None and not meets_gang(catalog, job.gang, claim):
                 self._drop_claim(slot)  # One of its idle nodes has moved to another domain.
         for team, quota in (self._quotas or {}).items():
             bounds = [

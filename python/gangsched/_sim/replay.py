@@ -29,7 +29,7 @@ class Replayer(Scheduler):
 
 
 def _compile_gangs(scheduler: Scheduler, trace: Trace) -> tuple[NDArray[np.uintp] | None, list[Compiled]]:
-    """The address of each job's shape, and what must be kept alive while those are in use."""
+    """The address of each job's request, and what must be kept alive while those are in use."""
     if trace.gang is None:
         return None, []
     ids = np.fromiter(map(id, trace.gang), np.uintp, len(trace))
@@ -106,14 +106,14 @@ def replay_gangs(
     monitor: Monitor | None,
 ) -> Record:
     cluster = scheduler.cluster
-    shapes, _kept_alive = _compile_gangs(scheduler, trace)
+    requests, _kept_alive = _compile_gangs(scheduler, trace)
     jobs = SimpleNamespace(
         order=np.argsort(trace.submit, kind="stable"),
         submit=trace.submit,
         runtime=runtime,
         estimate=estimate,
         size=trace.size,
-        shapes=shapes,
+        requests=requests,
         priority=None if trace.priority is None else trace.priority.astype(np.int32),
         team=_team_column(scheduler, trace),
         preemptible=trace.preemptible,

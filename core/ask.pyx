@@ -1,1 +1,0 @@
-"""A question to the planner: see ask.pxd."""

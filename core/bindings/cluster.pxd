@@ -1,0 +1,5 @@
+from gangsched._core.bindings.cluster_state cimport StateOwner
+
+
+cdef class ClusterBase(StateOwner):
+    pass

@@ -1,5 +1,0 @@
-from gangsched._core.placement cimport StateOwner
-
-
-cdef class ClusterBase(StateOwner):
-    pass

@@ -1,0 +1,161 @@
+"""Charging and releasing room."""
+
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from gangsched._core.bitmap.simd.kernels cimport ANDNOT, OR, kernels, lowest_bit, popcount
+from gangsched._core.support.arena cimport free_arena, scratch
+from gangsched._core.support.memory cimport allocate, reserve
+
+
+cdef inline void count_sharers(Availability* availability, Piece piece, int sign) noexcept nogil:
+    cdef uint64_t bits = piece.bits, emptied = 0
+    cdef int node
+    while bits:
+        node = piece.word * 64 + lowest_bit(bits)
+        availability.sharers[node] += sign
+        emptied |= <uint64_t>(availability.sharers[node] == 0) << (node & 63)
+        bits &= bits - 1
+    availability.shared[piece.word] = (availability.shared[piece.word] | piece.bits) & ~emptied
+    availability.idle[piece.word] = (availability.idle[piece.word] & ~piece.bits) | emptied
+
+
+cdef void share(const State* state, Availability* availability, const Plan* plan, int sign) noexcept nogil:
+    cdef const Piece* piece
+    cdef const Need* need
+    cdef int64_t* available
+    cdef int64_t amount
+    cdef uint64_t bits
+    for piece in plan.pieces[:plan.count]:
+        if piece.each:
+            count_sharers(availability, piece[0], sign)
+    for need in plan.needs[:plan.need_count]:
+        available = availability.amounts + column(state, need.resource)
+        for piece in plan.pieces[:plan.count]:
+            if piece.role == need.role:
+                amount, bits = sign * need.amount * piece.each, piece.bits
+                while bits:
+                    available[piece.word * 64 + lowest_bit(bits)] -= amount
+                    bits &= bits - 1
+
+
+cdef void occupy(const State* state, Availability* availability, const Plan* plan) noexcept nogil:
+    cdef const Piece* piece
+    cdef uint64_t* idle = availability.idle
+    for piece in plan.pieces[:plan.count]:
+        if not piece.each:
+            idle[piece.word] &= ~piece.bits
+    if plan.need_count:
+        share(state, availability, plan, 1)
+
+
+cdef void vacate(const State* state, Availability* availability, const Plan* plan) noexcept nogil:
+    cdef const Piece* piece
+    cdef uint64_t* idle = availability.idle
+    for piece in plan.pieces[:plan.count]:
+        if not piece.each:
+            idle[piece.word] |= piece.bits
+    if plan.need_count:
+        share(state, availability, plan, -1)
+
+
+cdef void* copied(State* state, const void* source, size_t size) except NULL nogil:
+    return memcpy(scratch(&state.arena, size), source, size)
+
+
+cdef uint64_t* scratch_bits(State* state, const uint64_t* initial) except NULL nogil:
+    cdef size_t size = state.words * sizeof(uint64_t)
+    if initial == NULL:
+        return <uint64_t*>memset(scratch(&state.arena, size), 0, size)
+    return <uint64_t*>copied(state, initial, size)
+
+
+cdef int copy_availability(
+    State* state, Availability* out, const Availability* availability, bint columns
+) except -1 nogil:
+    out[0] = Availability(
+        scratch_bits(state, availability.idle), availability.shared, availability.sharers, availability.amounts
+    )
+    if not columns:
+        return 0
+    out.amounts = <int64_t*>copied(state, availability.amounts, column(state, state.resources) * sizeof(int64_t))
+    if availability.sharers != NULL:
+        out.shared = scratch_bits(state, availability.shared)
+        out.sharers = <int32_t*>copied(state, availability.sharers, column(state, 1) * sizeof(int32_t))
+    else:
+        out.shared = scratch_bits(state, NULL)
+        out.sharers = <int32_t*>scratch(&state.arena, column(state, 1) * sizeof(int32_t))
+        memset(out.sharers, 0, column(state, 1) * sizeof(int32_t))
+    return 0
+
+
+cdef void mark_nodes(State* state, Mark mark, const uint64_t* nodes, bint on) noexcept nogil:
+    cdef uint64_t* ready = state.marks[<int>READY]
+    cdef int other
+    kernels.combine(OR if on else ANDNOT, state.marks[<int>mark], state.marks[<int>mark], nodes, state.words)
+    memcpy(ready, state.marks[<int>PRESENT], state.words * sizeof(uint64_t))
+    for other in range(<int>CORDONED, <int>READY):
+        kernels.combine(ANDNOT, ready, ready, state.marks[other], state.words)
+    state.ready = kernels.count(ready, ready, state.words)
+    state.changes += 1
+    state.openings += 1
+    state.health += 1
+    for other in range((state.words + STRETCH - 1) // STRETCH):
+        state.reopened[other] = state.openings
+
+
+cdef void add_nodes_of(uint64_t* bits, const Plan* plan) noexcept nogil:
+    cdef const Piece* piece
+    for piece in plan.pieces[:plan.count]:
+        bits[piece.word] |= piece.bits
+
+
+cdef int overlap(const Plan* plan, const uint64_t* bits) noexcept nogil:
+    cdef const Piece* piece
+    cdef int count = 0
+    for piece in plan.pieces[:plan.count]:
+        count += popcount(piece.bits & bits[piece.word])
+    return count
+
+
+cdef Allocation* allocation_memory(size_t pieces) except NULL nogil:
+    return <Allocation*>allocate(sizeof(Allocation) + pieces * sizeof(Piece))
+
+
+cdef Allocation* new_allocation(State* state, const Plan* plan, int names, int slots) except NULL nogil:
+    reserve(&state.allocations, &state.allocation_capacity, state.allocation_count + slots, sizeof(Allocation*))
+    cdef Allocation* allocation = blank_allocation(state, <size_t>plan.count + plan.need_count, names)
+    allocation.plan = plan[0]
+    allocation.plan.pieces = <Piece*>memcpy(allocation + 1, plan.pieces, plan.count * sizeof(Piece))
+    if plan.need_count:
+        allocation.plan.needs = <Need*>memcpy(
+            allocation.plan.pieces + plan.count, plan.needs, plan.need_count * sizeof(Need)
+        )
+    return allocation
+
+
+cdef void charge(State* state, Allocation* allocation) noexcept nogil:
+    occupy(state, &state.availability, &allocation.plan)
+    state.sharing += allocation.plan.need_count != 0
+    enlist(state, allocation)
+
+
+cdef void release(State* state, Allocation* allocation) noexcept nogil:
+    cdef const Piece* piece
+    vacate(state, &state.availability, &allocation.plan)
+    if is_large(state):
+        for piece in allocation.plan.pieces[:allocation.plan.count]:
+            state.reopened[piece.word // STRETCH] = state.openings + 1
+    state.sharing -= allocation.plan.need_count != 0
+    retire(state, allocation)
+
+
+cdef void free_state(State* state) noexcept nogil:
+    cdef int i, bin
+    for i in range(state.allocation_count):
+        drop(state.allocations[i])
+    for bin in range(BINS):
+        for i in range(<int>(state.bins[bin].last - state.bins[bin].first)):
+            drop(state.bins[bin].allocations[(state.bins[bin].first + i) % BIN_DEPTH])
+    free(state.allocations)
+    free_arena(&state.arena)

@@ -1,0 +1,6 @@
+# One pass of the scheduler.
+
+from gangsched._core.scheduler.job_table cimport JobTable
+
+# Leaves its decisions in the job table. The caller then calls `keep_pass`, or after any error `undo_pass`.
+cdef int run_pass(JobTable* table, double now) except -1 nogil

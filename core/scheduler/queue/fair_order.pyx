@@ -1,0 +1,164 @@
+"""Reads the queue in its order."""
+
+from libc.math cimport round
+from libc.string cimport memcpy, memset
+
+from gangsched._core.scheduler.queue.sorted_jobs cimport ruled_out
+from gangsched._core.scheduler.quota.teams cimport Amounts, add_least_charge
+from gangsched._core.support.arena cimport scratch
+
+cdef extern from *:
+    const double WHOLE "0x1p60"  # All of the cluster, in fixed point.
+
+
+cdef double dominant_share(const State* state, const Amounts* amounts, double whole_nodes) noexcept nogil:
+    cdef double share = whole_nodes / max(state.nodes, 1)
+    cdef int i
+    for i in range(state.resources):
+        share = max(share, <double>amounts.of[i] / max(state.total_capacity[i], 1))
+    return share
+
+
+cdef double share_used(const JobTable* table, int team) noexcept nogil:
+    return 0 if team < 0 else dominant_share(table.state, &table.teams[team].usage, table.teams[team].whole_nodes)
+
+
+cdef double share_wanted(const State* state, Request* request) noexcept nogil:
+    cdef Amounts least
+    if not request.share:
+        memset(&least, 0, sizeof(Amounts))
+        add_least_charge(state, &least, request)
+        request.share = dominant_share(state, &least, request.whole_nodes)
+    return request.share
+
+
+cdef inline Total fixed(double share) noexcept nogil:
+    """The cap lets 2 ** 31 jobs add up."""
+    return <Total><int64_t>(share * WHOLE) if share < 4 else <Total>(min(share, 2.0**35) * WHOLE)
+
+
+cdef inline Total share_of(const JobTable* table, const Entry* entry) noexcept nogil:
+    cdef Request* request = table.jobs[entry.job].request
+    return fixed(request.share or share_wanted(table.state, request))
+
+
+cdef void sum_up(const JobTable* table, Chunk* chunk) noexcept nogil:
+    cdef const Entry* entry
+    cdef const Request* request
+    if chunk.summed == table.compiled:
+        return
+    chunk.summed, chunk.shares, chunk.alike = table.compiled, 0, True
+    for entry in chunk.entries[:chunk.count]:
+        request = table.jobs[entry.job].request
+        chunk.alike &= request.plain and request.roles.filter == table.jobs[chunk.entries[0].job].request.roles.filter
+        if table.order == FAIR:
+            chunk.shares += share_of(table, entry)
+
+
+cdef Total* team_shares(JobTable* table) except NULL nogil:
+    """Between teams that would use the same, the one that has so far been served less goes first."""
+    cdef Total* shares = <Total*>scratch(&table.state.arena, (table.team_count + 1) * sizeof(Total)) + 1
+    cdef double served
+    cdef int i
+    shares[-1] = 0
+    for i in range(table.team_count):
+        served = 1e-9 * table.teams[i].served / table.served if table.served else 0
+        shares[i] = fixed(share_used(table, i) + served) if table.teams[i].waiting else 0
+    return shares
+
+
+cdef int open_cursor(QueueCursor* cursor, JobTable* table, const Total* shares) except -1 nogil:
+    cdef size_t teams = table.team_count + 1
+    cursor[0] = QueueCursor(table, table.queue.chunks, 0, NULL, 0, NULL)
+    if table.order == FAIR:
+        cursor.lanes = <Lane*>scratch(&table.state.arena, teams * sizeof(Lane))
+        cursor.shares = <Total*>scratch(&table.state.arena, teams * sizeof(Total)) + 1
+        memcpy(cursor.shares - 1, shares - 1, teams * sizeof(Total))
+    return 0
+
+
+cdef inline bint same_lane(const Entry* a, const Entry* b) noexcept nogil:
+    return a.team == b.team and a.priority == b.priority
+
+
+cdef inline const Entry* last_of(const Chunk* chunk) noexcept nogil:
+    return chunk.entries + chunk.count - 1
+
+
+cdef inline Lane lane_at(const QueueCursor* cursor, Chunk** chunk, const Entry* entry) noexcept nogil:
+    """Rounding makes equal sums of unequal parts equal."""
+    return Lane(chunk, entry, round(<double>cursor.shares[entry.team] / WHOLE * 1e13), entry.serial)
+
+
+cdef inline bint leads(const Lane* a, const Lane* b) noexcept nogil:
+    return a.rank < b.rank or (a.rank == b.rank and a.serial < b.serial)
+
+
+cdef void sink(QueueCursor* cursor, int at) noexcept nogil:
+    cdef Lane* lanes = cursor.lanes
+    cdef int child = 2 * at + 1
+    while child < cursor.lane_count:
+        child += child + 1 < cursor.lane_count and leads(&lanes[child + 1], &lanes[child])
+        if not leads(&lanes[child], &lanes[at]):
+            break
+        lanes[at], lanes[child] = lanes[child], lanes[at]
+        at, child = child, 2 * child + 1
+
+
+cdef void open_lanes(QueueCursor* cursor) noexcept nogil:
+    """Those of the next priority."""
+    cdef int i, priority = cursor.chunk[0].entries[cursor.at].priority
+    cdef const Entry* first
+    while has_more(cursor) and cursor.chunk[0].entries[cursor.at].priority == priority:
+        first = cursor.chunk[0].entries + cursor.at
+        cursor.lanes[cursor.lane_count] = lane_at(cursor, cursor.chunk, first)
+        cursor.lane_count += 1
+        while has_more(cursor) and same_lane(first, last_of(cursor.chunk[0])):
+            cursor.chunk, cursor.at = cursor.chunk + 1, 0
+        while has_more(cursor) and same_lane(first, cursor.chunk[0].entries + cursor.at):
+            step(cursor)
+    for i in range(cursor.lane_count // 2 - 1, -1, -1):
+        sink(cursor, i)
+
+
+cdef bint advance(QueueCursor* cursor, Lane* lane, const BackfillFilter* filter) noexcept nogil:
+    """Returns whether the lane has another job."""
+    cdef JobTable* table = cursor.table
+    cdef Chunk** chunk = lane.chunk
+    cdef const Entry* entry = lane.entry
+    cdef Total* share = &cursor.shares[entry.team]
+    while True:
+        share[0] += share_of(table, entry)
+        while entry == last_of(chunk[0]):
+            chunk += 1
+            if chunk == table.queue.chunks + table.queue.chunk_count:
+                return False
+            if filter == NULL or not ruled_out(filter, chunk[0].least_nodes, chunk[0].least_estimate):
+                entry = chunk[0].entries - 1
+            elif not same_lane(lane.entry, last_of(chunk[0])):
+                entry = chunk[0].entries - 1
+            else:
+                sum_up(table, chunk[0])
+                share[0] += chunk[0].shares
+                entry = last_of(chunk[0])
+        entry += 1
+        if not same_lane(lane.entry, entry):
+            return False
+        if filter == NULL or not passed_over(table, filter, entry):
+            lane[0] = lane_at(cursor, chunk, entry)
+            return True
+
+
+cdef inline bint passed_over(const JobTable* table, const BackfillFilter* filter, const Entry* entry) noexcept nogil:
+    return ruled_out(filter, entry.whole_nodes, entry.estimate) | is_refused(table, entry)
+
+
+cdef const Entry* next_fairly(QueueCursor* cursor, const BackfillFilter* filter) noexcept nogil:
+    if cursor.lane_count:
+        if not advance(cursor, cursor.lanes, filter):
+            cursor.lane_count -= 1
+            cursor.lanes[0] = cursor.lanes[cursor.lane_count]
+        sink(cursor, 0)
+    if not cursor.lane_count and has_more(cursor):
+        open_lanes(cursor)
+    return cursor.lanes.entry if cursor.lane_count else NULL

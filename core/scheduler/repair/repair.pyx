@@ -1,0 +1,175 @@
+"""What a pass does for the jobs that already run."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, has_bit, kernels, set_bit
+from gangsched._core.cluster.state cimport (
+    CORDONED, READY, SPARE, Availability, Plan, State, copy_availability, occupy, scratch_bits, vacate,
+)
+from gangsched._core.placement.query cimport FITS, Query, query_for
+from gangsched._core.scheduler.cycle_state cimport allowance_of, grant, refresh_offer
+from gangsched._core.scheduler.job_table cimport (
+    FAILURE, REPAIR, RESIZE, ROOM, RUNNING, STOP, Job, JobTable, decide, list_jobs, set_spares,
+)
+from gangsched._core.scheduler.quota.teams cimport Amounts, add_charge
+from gangsched._core.scheduler.repair.extend cimport extend
+from gangsched._core.scheduler.repair.segments cimport LOST, PART, WHOLE, Segments, join, members_of, split
+from gangsched._core.support.arena cimport scratch
+
+
+cdef bint is_damaged(const Job* job) noexcept nogil:
+    return job.lost != NULL and job.status == RUNNING
+
+
+cdef int note_departure(Cycle* cycle, const Plan* plan) except -1 nogil:
+    if cycle.soon.idle != NULL:
+        vacate(cycle.table.state, &cycle.soon, plan)
+    return 0
+
+
+cdef int replace_lost(Cycle* cycle, int slot, const Segments* segments, const Plan* lost) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef Job* job = &table.jobs[slot]
+    cdef int64_t* wanted = <int64_t*>scratch(&table.state.arena, job.request.role_count * sizeof(int64_t))
+    cdef Query query = query_for(table.state, job.request, cycle.availability, &table.policy)
+    cdef Amounts space
+    cdef Amounts* allowed = allowance_of(cycle, job, False, &space)
+    cdef Plan added, repaired
+    cdef int i
+    for i in range(job.request.role_count):
+        wanted[i] = members_of(segments, i, LOST)
+    if allowed != NULL:
+        add_charge(table.state, allowed, lost, 1)
+    table.attempts += 1
+    if extend(&query, segments, wanted, False, allowed, &added) != FITS:
+        return False
+    join(table.state, job.request, segments, WHOLE | PART, &added, &repaired)
+    grant(cycle, slot, REPAIR, FAILURE, &repaired, &added)
+    note_departure(cycle, lost)
+    return True
+
+
+cdef int repair(Cycle* cycle, int slot) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef State* state = table.state
+    cdef Job* job = &table.jobs[slot]
+    cdef uint64_t* nodes = scratch_bits(state, NULL)
+    cdef Segments segments
+    cdef Plan kept, lost
+    cdef int i
+    memcpy(nodes, job.lost.bits, job.lost.words * sizeof(uint64_t))
+    split(state, job.request, &job.allocation.plan, nodes, &segments)
+    join(state, job.request, &segments, LOST, NULL, &lost)
+    if not lost.members:
+        free(job.lost)
+        job.lost, table.census.damaged = NULL, table.census.damaged - 1
+        return 0
+    # One `stopped` answers one decision, so a job that owes one gets no other that needs one.
+    if replace_lost(cycle, slot, &segments, &lost) or job.surplus != NULL:
+        return 0
+    for i in range(job.request.role_count):
+        if members_of(&segments, i, WHOLE) < job.request.roles[i].min_size:
+            decide(table, slot, STOP, FAILURE, NULL, NULL)
+            return note_departure(cycle, &job.allocation.plan)
+    join(state, job.request, &segments, WHOLE, NULL, &kept)
+    join(state, job.request, &segments, LOST | PART, NULL, &lost)
+    note_departure(cycle, &job.allocation.plan)
+    if cycle.soon.idle != NULL:
+        occupy(state, &cycle.soon, &kept)
+    return decide(table, slot, RESIZE, FAILURE, &kept, &lost)
+
+
+cdef int repair_all(Cycle* cycle) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef State* state = table.state
+    cdef int32_t* slots
+    cdef int i, count = list_jobs(table, &table.running, is_damaged, &slots)
+    cdef uint64_t* spares = scratch_bits(state, state.marks[<int>SPARE])
+    if table.spares:
+        set_spares(table, scratch_bits(state, NULL))
+    cycle.floor = state.arena.top
+    for i in range(count):
+        repair(cycle, slots[i])
+        if table.census.claiming:  # It may have left a node that has since recovered.
+            refresh_offer(cycle)
+        state.arena.top = cycle.floor
+    kernels.combine(AND, spares, spares, state.availability.idle, state.words)
+    set_spares(table, spares)
+    return refresh_offer(cycle)
+
+
+cdef int refill_spares(Cycle* cycle) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef State* state = table.state
+    cdef uint64_t* spares = scratch_bits(state, state.marks[<int>SPARE])
+    cdef uint64_t* idle = scratch_bits(state, state.marks[<int>READY])
+    cdef int mark, node = state.nodes
+    for mark in range(<int>CORDONED, <int>SPARE):
+        kernels.combine(ANDNOT, spares, spares, state.marks[mark], state.words)
+    kernels.combine(AND, idle, idle, cycle.availability.idle, state.words)
+    if table.spare_nodes != NULL:
+        kernels.combine(AND, idle, idle, table.spare_nodes, state.words)
+    cdef int lacking = min(
+        table.spares - kernels.count(spares, spares, state.words), kernels.count(idle, idle, state.words)
+    )
+    while lacking > 0:
+        node -= 1
+        if has_bit(idle, node):
+            set_bit(spares, node)
+            lacking -= 1
+    set_spares(table, spares)
+    return refresh_offer(cycle)
+
+
+cdef bint is_undersized(const Job* job) noexcept nogil:
+    return job.status == RUNNING and job.allocation.plan.members < job.request.size and not (job.surplus or job.lost)
+
+
+cdef int grow(Cycle* cycle, int slot) except -1 nogil:
+    """Role by role, as at its start."""
+    cdef JobTable* table = cycle.table
+    cdef State* state = table.state
+    cdef Job* job = &table.jobs[slot]
+    cdef size_t size = job.request.role_count * sizeof(int64_t)
+    cdef int64_t* wanted = <int64_t*>memset(scratch(&state.arena, size), 0, size)
+    cdef Amounts space
+    cdef Amounts* allowed = allowance_of(cycle, job, False, &space)
+    cdef Plan added, grown = job.allocation.plan, taken = Plan(NULL, NULL, 0, 0, 0)
+    cdef Segments segments, earlier
+    cdef Availability availability
+    cdef Query query
+    cdef int i
+    copy_availability(state, &availability, cycle.availability, job.request.need_count != 0)
+    for i in range(job.request.role_count):
+        split(state, job.request, &grown, NULL, &segments)
+        wanted[i] = job.request.roles[i].size - members_of(&segments, i, WHOLE)
+        query = query_for(state, job.request, &availability, &table.policy)
+        if wanted[i] and extend(&query, &segments, wanted, True, allowed, &added) == FITS:
+            occupy(state, &availability, &added)
+            if allowed != NULL:
+                add_charge(state, allowed, &added, -1)
+            join(state, job.request, &segments, WHOLE, &added, &grown)
+            split(state, job.request, &taken, NULL, &earlier)
+            join(state, job.request, &earlier, WHOLE, &added, &taken)
+        wanted[i] = 0
+    if taken.members:
+        grant(cycle, slot, RESIZE, ROOM, &grown, &taken)
+        table.again |= is_undersized(job)  # Under a limit, what is left may still buy smaller nodes.
+    return 0
+
+
+cdef int grow_all(Cycle* cycle) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef int32_t* slots
+    cdef int i, count = list_jobs(table, &table.running, is_undersized, &slots)
+    cycle.floor = table.state.arena.top
+    for i in range(count):
+        if table.jobs[slots[i]].touched == table.passes:
+            table.again = True
+        elif cycle.filter.free or table.jobs[slots[i]].request.need_count:
+            table.attempts += 1
+            grow(cycle, slots[i])
+        table.state.arena.top = cycle.floor
+    return 0

@@ -1,0 +1,47 @@
+# Replays a trace through the scheduler. At each instant: all finishes, then faults, then submits, then a pass.
+
+from libc.stdint cimport int32_t, int64_t
+
+from gangsched._core.cluster.request cimport NodeFilter, Request, Role
+from gangsched._core.simulator.faults cimport Faults
+from gangsched._core.simulator.host cimport Host
+
+ctypedef struct Plain:
+    Request request
+    Role role
+
+# By row. A column that may be missing is NULL.
+ctypedef struct Jobs:
+    Py_ssize_t count
+    const int64_t* order  # The rows by submit time.
+    const double* submit
+    const int64_t* size
+    Request** requests  # Without them, a job takes `size` whole nodes.
+    const int32_t* priority
+    const int32_t* team
+    const char* preemptible
+    const char* shut_out  # By work that was placed before the replay, and stays throughout.
+
+# Weight times seconds.
+ctypedef struct Unused:
+    double idle
+    double down
+
+ctypedef struct Replay:
+    Jobs jobs
+    Host host
+    Faults faults
+    Py_ssize_t arrived
+    NodeFilter* anywhere
+    Plain** by_size
+    double capacity  # The weight that is there to use, when no node is down.
+    double now
+    Unused so_far
+    Unused to_last_end
+    int64_t struck_by_last_end
+    int64_t busy_at  # Faults.drawn when anything last ran.
+    void* monitor  # Called with the time and the jobs finished, it returns the time at which to call it again.
+    double monitor_at
+    int64_t effort
+
+cdef int run_replay(Replay* replay) except -1 nogil

@@ -1,0 +1,108 @@
+"""The event loop of a replay."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from gangsched._core.cluster.request cimport Request, plain_request
+from gangsched._core.scheduler.cycle cimport run_pass
+from gangsched._core.scheduler.job_table cimport JobTable
+from gangsched._core.simulator.faults cimport begin_faults, heal, next_fault, strike
+from gangsched._core.simulator.host cimport CONFIRM, EVENTS, Host, admit, carry_out, handle
+from gangsched._core.simulator.runs cimport expect_runs
+from gangsched._core.support.event_heap cimport Event, pop
+from gangsched._core.support.memory cimport zeroed
+
+# With nothing running or yet to come, jobs that have waited through so many random faults are taken never to start.
+cdef enum:
+    MAX_IDLE_FAULTS = 100000
+
+
+cdef inline Request* request_of(Replay* replay, int64_t row) except NULL nogil:
+    if replay.jobs.requests != NULL:
+        return replay.jobs.requests[row]
+    cdef int size = min(replay.jobs.size[row], replay.host.table.state.nodes + 1)
+    if replay.by_size[size] == NULL:
+        replay.by_size[size] = <Plain*>zeroed(sizeof(Plain))
+        plain_request(&replay.by_size[size].request, &replay.by_size[size].role, replay.anywhere, size)
+    return &replay.by_size[size].request
+
+
+cdef inline double next_submit(const Replay* replay) noexcept nogil:
+    return replay.jobs.submit[replay.jobs.order[replay.arrived]] if replay.arrived < replay.jobs.count else INFINITY
+
+
+cdef int submit_next(Replay* replay) except -1 nogil:
+    cdef const Jobs* jobs = &replay.jobs
+    cdef int64_t row = jobs.order[replay.arrived]
+    replay.arrived += 1
+    if jobs.shut_out and jobs.shut_out[row]:
+        return 0
+    return admit(
+        &replay.host, row, request_of(replay, row), jobs.priority[row] if jobs.priority else 0,
+        jobs.team[row] if jobs.team else -1, jobs.preemptible[row] if jobs.preemptible else True,
+    )
+
+
+cdef bint is_over(Replay* replay) noexcept nogil:
+    cdef const JobTable* table = replay.host.table
+    if table.running.count or replay.arrived < replay.jobs.count:
+        replay.busy_at = replay.faults.drawn
+        return False
+    # Even a fault can let a job start, by moving a spare or by setting the job before it aside.
+    if table.queue.count and (replay.faults.open or replay.faults.seen < replay.faults.count):
+        return replay.faults.drawn - replay.busy_at > MAX_IDLE_FAULTS
+    return True
+
+
+cdef int call_monitor(Replay* replay, double now) except -1 with gil:
+    PyErr_CheckSignals()
+    if replay.monitor != NULL:
+        replay.monitor_at = (<object>replay.monitor)(now, replay.host.totals.finished)
+    return 0
+
+
+cdef int advance(Replay* replay) except -1 nogil:
+    """To the next instant, and through its events."""
+    cdef Host* host = &replay.host
+    cdef double now = min(next_submit(replay), next_fault(&replay.faults))
+    cdef Event event
+    if host.heap.count:
+        now = min(now, host.heap.events.time)
+    replay.effort += 1 + host.table.queue.count // 128  # A pass may rank the whole queue, and attempt nothing.
+    if now > replay.monitor_at or replay.effort + host.table.attempts > 0:
+        call_monitor(replay, now)
+        replay.effort = -host.table.attempts - 10000
+    replay.so_far.idle += (now - replay.now) * (replay.capacity - host.held - replay.faults.down)
+    replay.so_far.down += (now - replay.now) * replay.faults.down
+    replay.now = now
+    while host.heap.count and host.heap.events.time <= now:
+        event = host.heap.events[0]  # Copying what `pop` returns would stall.
+        pop(&host.heap)
+        if event.subject % EVENTS <= CONFIRM:
+            handle(host, event)
+        else:
+            heal(&replay.faults, host, event)
+    if next_fault(&replay.faults) <= now:
+        strike(&replay.faults, host, now)
+    while next_submit(replay) <= now:
+        submit_next(replay)
+    return 0
+
+
+cdef int run_replay(Replay* replay) except -1 nogil:
+    cdef JobTable* table = replay.host.table
+    expect_runs(&replay.host.runs, replay.jobs.count)
+    replay.now, replay.host.last_end = next_submit(replay), -INFINITY
+    begin_faults(&replay.faults, replay.now)
+    while not is_over(replay):
+        advance(replay)
+        while table.queue.count or table.census.damaged or table.census.undersized or table.spares:
+            run_pass(table, replay.now)
+            if table.decision_count or table.spares_changed:
+                carry_out(&replay.host, replay.now)
+            if not table.again:
+                break
+        if replay.host.last_end == replay.now:
+            replay.to_last_end, replay.struck_by_last_end = replay.so_far, replay.faults.struck
+    return 0

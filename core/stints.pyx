@@ -1,1 +1,0 @@
-"""The arithmetic of a stint: see stints.pxd."""

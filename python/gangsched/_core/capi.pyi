@@ -1,3 +1,0 @@
-from collections.abc import Callable
-
-def table(check_fanout: Callable[..., object]) -> object: ...

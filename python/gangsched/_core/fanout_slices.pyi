@@ -1,1 +1,0 @@
-# Only the core calls this module: core/fanout_slices.pxd declares it.

@@ -1,7 +1,0 @@
-from typing import final
-
-POLICIES: dict[str, int]
-SIGNATURE: str
-
-@final
-class Ranker: ...
