@@ -12,6 +12,8 @@ import yaml
 
 from gangsched._model.quantities import parse_amounts
 from gangsched.formats.kubernetes._objects import has_ended, pod_units
+from gangsched.formats.kubernetes._schemas import Pod
+from gangsched.formats.text._schemas import convert
 from tests.kube import objects
 from tests.support.control_plane import Plane
 
@@ -129,8 +131,8 @@ class Kube:
         """The nodes whose pods ask for more than they have."""
         used = defaultdict(Counter)
         for pod in self.pods().values():
-            if not has_ended(pod):
-                used[pod["spec"].get("nodeName")].update(pod_units(pod))
+            if not has_ended(typed := convert(pod, Pod)):
+                used[pod["spec"].get("nodeName")].update(pod_units(typed))
         return [
             name
             for node in self.call("GET", NODES)["items"]

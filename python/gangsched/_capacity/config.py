@@ -10,6 +10,7 @@ from gangsched._capacity.budgets import REMEDIES, Inputs
 from gangsched._capacity.coefficients import DEFAULTS
 from gangsched.fanout._coefficients import Coefficient, known
 from gangsched.formats.text._errors import one_line_errors
+from gangsched.formats.text._schemas import convert
 from gangsched.formats.text._text import AnyPath, name_of
 
 _TEAM = {
@@ -19,10 +20,7 @@ _TEAM = {
 }
 
 
-def _mapping(name: str, value: Any) -> Mapping[Any, Any]:
-    if not isinstance(value, Mapping):
-        raise TypeError(f"{name} must be a mapping, not {value!r:.60}")
-    return value
+_Table = dict[Any, Any]
 
 
 @dataclass
@@ -43,7 +41,7 @@ class _Settings:
 
     def set_team(self, team: str, numbers: Any) -> None:
         own = self.teams.setdefault(_checks.text("a team's name", team), {})
-        for key, value in _mapping(f"teams.{team}", numbers).items():
+        for key, value in convert(numbers, _Table, f"teams.{team}").items():
             default = _TEAM[known(f"key of teams.{team}", key, _TEAM)]
             own[key] = default.written(f"teams.{team}.{key}", value)
 
@@ -52,7 +50,7 @@ class _Settings:
             if key == "remedies":
                 self.switch_on(value)
             elif key == "teams":
-                for team, numbers in _mapping(key, value).items():
+                for team, numbers in convert(value, _Table, key).items():
                     self.set_team(team, numbers)
             elif isinstance(key, str) and key.startswith("teams.") and key.count(".") > 1:
                 team, _, last = key.removeprefix("teams.").rpartition(".")
@@ -93,7 +91,7 @@ def gather(
     elif config is not None:
         settings.read(name_of(config))
     if overrides is not None:
-        settings.update(_mapping("overrides", overrides))
+        settings.update(convert(overrides, _Table, "overrides"))
     settings.switch_on(remedies)
     try:
         return settings.inputs()

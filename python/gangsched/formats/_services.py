@@ -2,26 +2,52 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec import Struct, field
 
 from gangsched import _checks
 from gangsched._core import NodeSet
 from gangsched.fanout._inputs import node_set
 from gangsched.fanout._services import GANGS, Listed, Pods, Services, Watcher
 from gangsched.formats._inventory import reading
-from gangsched.formats.clusters._pools import _fields
 from gangsched.formats.kubernetes import _kubectl
-from gangsched.formats.kubernetes._objects import text
-from gangsched.formats.kubernetes._service_dump import Dump, whole
+from gangsched.formats.kubernetes._service_dump import Dump
 from gangsched.formats.text import _documents
+from gangsched.formats.text._schemas import Count, PositiveCount, Text, as_integer, as_list, convert, respell
 
-_PLACING = ("nodes", "per_node", "pods")
-_TOP_KEYS = ("nodes", "services", "watchers", "gangs")
-_KEYS = {
-    "service": ("name", *_PLACING, "headless", "dual_stack"),
-    "watcher": ("name", *_PLACING, "headless", "services"),
-}
+
+class _File(Struct):
+    """Services and watchers are each a list, a mapping of names to entries, or one entry."""
+
+    nodes: PositiveCount | None = None
+    services: list[Any] | dict[str, Any] = []
+    watchers: list[Any] | dict[str, Any] | None = None
+    gangs: str | None = None
+
+
+class _Entry(Struct):
+    """`nodes` is a count, a list, a set such as 0-99, or "all"."""
+
+    name: Text = ""
+    nodes: Count | list[Count] | str | None = None
+    per_node: Count | None = None
+    pods: Count | None = None
+    headless: bool | None = None
+
+
+class _Service(_Entry):
+    dual_stack: bool = False
+
+
+class _Watcher(_Entry):
+    services: list[Text] = field(default_factory=lambda: ["*"])
+
+
+_S = TypeVar("_S", bound=Struct)
+
 _TOP_SYNONYMS = {"service": "services"} | dict.fromkeys(("watcher", "daemonset", "daemonsets"), "watchers")
 _SYNONYMS = {"pernode": "per_node", "podspernode": "per_node", "dualstack": "dual_stack", "members": "nodes"}
 _SYNONYMS |= {"endpoints": "pods", "replicas": "pods", "watches": "services"}
@@ -47,46 +73,59 @@ def _documents_of(name: str) -> list[Any]:
     )
 
 
-def _flag(fields: dict[str, Any], key: str) -> bool | None:
-    if key not in fields:
-        return None
-    value = fields[key]
-    return _checks.flag(key, _FLAGS.get(value.lower(), value) if isinstance(value, str) else value)
+def _as_flag(value: Any) -> Any:
+    return _FLAGS.get(value.lower(), value) if isinstance(value, str) else value
 
 
-def _nodes(given: Any) -> NodeSet | int | None:
-    if isinstance(given, list):
-        return NodeSet(whole("nodes", each) for each in given)
-    if isinstance(given, str) and given.strip().lower() == "all":
+# How a field may be written, beside the form that the schema has.
+_TOP_FORMS = {"nodes": as_integer}
+_FORMS = {
+    "nodes": lambda given: list(map(as_integer, given)) if isinstance(given, list) else as_integer(given),
+    "per_node": as_integer,
+    "pods": as_integer,
+    "headless": _as_flag,
+    "dual_stack": _as_flag,
+    "services": lambda given: as_list("*" if given == "all" else given),
+}
+
+
+def _read(given: Any, schema: type[_S], synonyms: dict[str, str], forms: Mapping[str, Any]) -> _S:
+    fields = respell(given, schema.__struct_fields__, lambda word, _: synonyms.get(word, word))
+    return convert(fields | {key: form(fields[key]) for key, form in forms.items() if key in fields}, schema)
+
+
+def _nodes(given: int | list[int] | str | None) -> NodeSet | int | None:
+    if not isinstance(given, str):
+        return NodeSet(given) if isinstance(given, list) else given
+    if given.strip().lower() == "all":
         return None
-    if isinstance(given, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", given.strip()):
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", given.strip()):
         raise ValueError(
             f"nodes is {given!r}, which may be a count or a set: drop the comma, or write a list"
         )
-    if isinstance(given, str) and re.search(r"\d\s*[-,]", given):
+    if re.search(r"\d\s*[-,]", given):
         return node_set("nodes", given)
-    return whole("nodes", given)
+    raise ValueError(f"nodes must be an integer, a list, a set such as 0-99, or all, not {given!r:.60}")
 
 
-def _pods(fields: dict[str, Any]) -> Pods:
-    if "pods" in fields and "per_node" in fields:
+def _pods(entry: _Entry) -> Pods:
+    if entry.pods is not None and entry.per_node is not None:
         raise ValueError("give pods or per_node, not both")
-    count = whole("pods", fields["pods"]) if "pods" in fields else None
-    return Pods(_nodes(fields.get("nodes", "all")), whole("per_node", fields.get("per_node", 1)), count)
+    return Pods(_nodes(entry.nodes), 1 if entry.per_node is None else entry.per_node, entry.pods)
 
 
-def _entries(kind: str, given: Any) -> list[tuple[Any, Any]]:
+def _entries(kind: str, given: list[Any] | dict[str, Any]) -> list[tuple[Any, Any]]:
     """From a list of entries or of bare names, or from a mapping of names to entries."""
     if isinstance(given, dict) and not isinstance(given.get("name"), str):
-        for name, entry in given.items():
-            if not isinstance(entry, dict | None):
-                raise ValueError(f"{kind} {name!r} must have keys such as nodes or pods, not {entry!r:.60}")
-        return [(name, {"name": name} | (entry or {})) for name, entry in given.items()]
-    if not isinstance(given, list | dict):
-        raise ValueError(f"{kind}s must be a list, not {given!r:.60}")
-    entries: list[Any] = [
-        {"name": e} if isinstance(e, str) else e for e in (given if isinstance(given, list) else [given])
-    ]
+        return [
+            (
+                name,
+                {"name": name}
+                | convert({} if entry is None else entry, dict[str, Any], f"{kind} {name!r:.60}"),
+            )
+            for name, entry in given.items()
+        ]
+    entries = [{"name": entry} if isinstance(entry, str) else entry for entry in as_list(given)]
     return [(e.get("name", i) if isinstance(e, dict) else i, e) for i, e in enumerate(entries, 1)]
 
 
@@ -100,30 +139,29 @@ class _Files:
         self.placed: set[str] = set()
 
     def read(self, document: Any) -> None:
-        top = _fields(document, _TOP_KEYS, _TOP_SYNONYMS)
-        for key in top.keys() & {"nodes", "gangs"}:
-            value = whole(key, top[key], 1) if key == "nodes" else _checks.choice(key, top[key], GANGS)
-            if self.settings.setdefault(key, value) != value:
+        top = _read(document, _File, _TOP_SYNONYMS, _TOP_FORMS)
+        if top.gangs is not None:
+            _checks.choice("gangs", top.gangs, GANGS)
+        for key, value in {"nodes": top.nodes, "gangs": top.gangs}.items():
+            if value is not None and self.settings.setdefault(key, value) != value:
                 raise ValueError(f"{key} is {value}, but was {self.settings[key]} before")
-        if "watchers" in top:
+        for label, given in _entries("service", top.services):
+            with reading(f"service {label!r:.60}"):
+                self.services.append(self._service(_read(given, _Service, _SYNONYMS, _FORMS)))
+        if top.watchers is not None:
             self.watchers = self.watchers or []
-        for kind, keys in _KEYS.items():
-            for label, entry in _entries(kind, top.get(f"{kind}s", [])):
-                with reading(f"{kind} {label!r:.60}"):
-                    self._add(kind, _fields(entry, keys, _SYNONYMS))
+            for label, given in _entries("watcher", top.watchers):
+                with reading(f"watcher {label!r:.60}"):
+                    self.watchers.append(self._watcher(_read(given, _Watcher, _SYNONYMS, _FORMS)))
 
-    def _add(self, kind: str, fields: dict[str, Any]) -> None:
-        name, headless = _checks.text("name", text(fields.get("name"))), _flag(fields, "headless")
-        if kind == "service":
-            families = 2 if _flag(fields, "dual_stack") else 1
-            self.services.append(Listed(name, _pods(fields), families, headless=bool(headless)))
-            return
-        given = fields.get("services", "*")
-        patterns = map(text, given if isinstance(given, list) else ["*" if given == "all" else given])
-        self.watchers = self.watchers or []
-        self.watchers.append(Watcher(name, _pods(fields), tuple(patterns), headless))
-        if fields.keys() & _PLACING:
-            self.placed.add(name)
+    def _service(self, entry: _Service) -> Listed:
+        families = 2 if entry.dual_stack else 1
+        return Listed(_checks.text("name", entry.name), _pods(entry), families, headless=bool(entry.headless))
+
+    def _watcher(self, entry: _Watcher) -> Watcher:
+        if (entry.nodes, entry.per_node, entry.pods) != (None, None, None):
+            self.placed.add(entry.name)
+        return Watcher(_checks.text("name", entry.name), _pods(entry), tuple(entry.services), entry.headless)
 
 
 def _watchers(files: _Files, dump: Dump, nodes: int) -> list[Watcher]:

@@ -11,6 +11,8 @@ import msgspec
 from gangsched._model.node import Node
 from gangsched._model.quantities import LARGEST
 from gangsched.formats.kubernetes import _objects as objects
+from gangsched.formats.kubernetes import _schemas as api
+from gangsched.formats.text._schemas import convert
 from gangsched.kube._api import Object
 from gangsched.kube._groups import GangKey, dig, gang_of
 
@@ -107,15 +109,15 @@ def _told(item: Object) -> str | None:
     return None
 
 
-def _as_ours(pod: Pod, item: Object) -> Pod:
+def _as_ours(pod: Pod, item: Object, typed: api.Pod) -> Pod:
     metadata, spec = item["metadata"], item["spec"]
     annotations = metadata.get("annotations") or {}
     required = annotations.get("kueue.x-k8s.io/podset-required-topology") or None
     preferred = annotations.get("kueue.x-k8s.io/podset-preferred-topology") or None
     try:
-        unmodelled = tuple(n for n in objects.unmodelled(item, preferences=False) if n != objects.BY_FIELD)
-        selector = objects.pod_selector(item, name_label=NAME_LABEL)
-        shape = PodShape(pod.requests, selector, objects.pod_tolerations(item), required, preferred)
+        unmodelled = tuple(n for n in objects.unmodelled(typed, preferences=False) if n != objects.BY_FIELD)
+        selector = objects.pod_selector(typed, name_label=NAME_LABEL)
+        shape = PodShape(pod.requests, selector, objects.pod_tolerations(typed), required, preferred)
     except ValueError as error:
         unmodelled, shape = (f"selector or tolerations ({error})",), pod.shape
     gang, size = gang_of(item)
@@ -125,7 +127,7 @@ def _as_ours(pod: Pod, item: Object) -> Pod:
         shape=_shared(shape),
         gang=gang,
         gang_size=size,
-        succeeded=dig(item, "status", "phase") == "Succeeded",
+        succeeded=typed.status.phase == "Succeeded",
         terminating="deletionTimestamp" in metadata,
         gated=bool(spec.get("schedulingGates")),
         controller=next((owner["uid"] for owner in owners if owner.get("controller")), None),
@@ -143,24 +145,26 @@ def _as_ours(pod: Pod, item: Object) -> Pod:
 
 def read_pod(item: Object, scheduler_name: str) -> Pod | None:
     """None for another scheduler's pod that holds no room."""
-    metadata, node, ended = item["metadata"], objects.node_of(item), objects.has_ended(item)
-    permanent = objects.is_permanent(item) and bool(node)
+    typed = convert(item, api.Pod)
+    metadata, node, ended = item["metadata"], typed.spec.node_name, objects.has_ended(typed)
+    permanent = objects.is_permanent(typed) and bool(node)
     ours = item["spec"].get("schedulerName") == scheduler_name and not permanent
     if not ours and (ended or not node):
         return None
     try:
-        units = {name: min(amount, LARGEST) for name, amount in objects.pod_units(item).items()}
+        units = {name: min(amount, LARGEST) for name, amount in objects.pod_units(typed).items()}
     except ValueError:  # The server takes quantities, such as 1e1000, that no node has room for.
         units = {"pods": LARGEST}
     shape = _shared(PodShape(tuple(sorted(units.items()))))
     pod = Pod(metadata["uid"], metadata["namespace"], metadata["name"], shape, node, ended, permanent)
-    return _as_ours(pod, item) if ours else pod
+    return _as_ours(pod, item, typed) if ours else pod
 
 
 def read_live_node(item: Object) -> Node:
     """One that is cordoned or not ready gets the taint that a controller would give it, as none may have yet."""
-    node = objects.read_node(item)
-    states = {"unschedulable": objects.is_cordoned(item), "not-ready": not objects.is_ready(item)}
+    typed = convert(item, api.Node)
+    node = objects.read_node(typed)
+    states = {"unschedulable": objects.is_cordoned(typed), "not-ready": not objects.is_ready(typed)}
     taints = [f"node.kubernetes.io/{state}:NoSchedule" for state, applies in states.items() if applies]
     if not taints:
         return node

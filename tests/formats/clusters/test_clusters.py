@@ -230,6 +230,8 @@ REFUSALS = {
     "pool 1: unknown key 'lables'": "pools:\n- {count: 1, lables: {}}",
     "pool 1: count must be an integer": "pools:\n- count: many",
     "pool 1: count must be at least 0, not -1": "pools:\n- count: -1",
+    "pool 1: count must be an integer, not '1.000'": "pools:\n- count: 1.000",
+    "pool 1: labels must be a mapping, not": "pools:\n- {count: 1, labels: [a]}",
     "pool 1: gpu must be an amount": "pools:\n- {count: 1, gpu: {count: 8}}",
     "pool 1: a taint must be text": "pools:\n- {count: 1, taints: {team: a}}",
     "pool 1: the topology is given twice": "pools:\n- {count: 1, rack_size: 2, topology: {rack: 4}}",

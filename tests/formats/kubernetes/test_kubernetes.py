@@ -8,9 +8,15 @@ import yaml
 import gangsched as gs
 from gangsched._model.quantities import _exact, scale
 from gangsched.formats.kubernetes import _objects as kube
+from gangsched.formats.kubernetes import _schemas as api
+from gangsched.formats.text._schemas import convert
 from tests.support.samples import sample
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def typed(**fields):
+    return convert(fields, api.Pod)
 
 
 def container(cpu, **more):
@@ -55,12 +61,12 @@ def read(tmp_path):
     ],
 )
 def test_requests_follow_kubernetes(spec, cpu):
-    assert kube.pod_requests({"spec": spec}) == {"cpu": cpu, "pods": 1}
+    assert kube.pod_units(typed(spec=spec)) == {"cpu": cpu * scale("cpu"), "pods": 1}
 
 
 def test_a_shrinking_container_holds_what_it_has():
     status = {"containerStatuses": [container(4, name="a")]}
-    assert kube.pod_requests({"spec": {"containers": [container(1, name="a")]}, "status": status})["cpu"] == 4
+    assert kube.pod_units(typed(spec={"containers": [container(1, name="a")]}, status=status))["cpu"] == 4000
 
 
 @pytest.mark.parametrize(
@@ -82,20 +88,20 @@ def test_affinity_and_node_selector_pick_the_same_nodes_as_kubernetes(terms, nam
         node("c", os="x"),
         node("d", m="a"),
     ]
-    cluster = gs.Cluster(map(kube.read_node, nodes))
+    cluster = gs.Cluster(kube.read_node(convert(each, api.Node)) for each in nodes)
     fields = ("key", "operator", "values")
     terms = [{"matchExpressions": [dict(zip(fields, each, strict=True)) for each in term]} for term in terms]
     spec = {
         "nodeSelector": {"os": "x"},
         "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}},
     }
-    placement = cluster.place(gs.Gang(4, min_size=1, selector=kube.pod_selector({"spec": spec})))
+    placement = cluster.place(gs.Gang(4, min_size=1, selector=kube.pod_selector(typed(spec=spec))))
     assert "".join(cluster.names(placement.nodes) if placement else []) == names
 
 
 def test_tolerations():
     given = [{"operator": "Exists"}, {"key": "a"}, {"key": "b", "value": "c", "effect": "NoExecute"}]
-    assert kube.pod_tolerations({"spec": {"tolerations": given}}) == ("*", "a=", "b=c:NoExecute")
+    assert kube.pod_tolerations(typed(spec={"tolerations": given})) == ("*", "a=", "b=c:NoExecute")
 
 
 def test_constraints_that_are_not_modelled_are_named():
@@ -104,9 +110,13 @@ def test_constraints_that_are_not_modelled_are_named():
         "topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}],
         "containers": [{"ports": [{"hostPort": 80}]}],
     }
-    assert kube.unmodelled({"spec": spec}) == ["pod anti-affinity", "preferred topology spread", "host ports"]
-    assert kube.unmodelled({"spec": spec}, preferences=False) == ["pod anti-affinity", "host ports"]
-    assert kube.unmodelled(pod("p", "a", 1)) == []
+    assert kube.unmodelled(typed(spec=spec)) == [
+        "pod anti-affinity",
+        "preferred topology spread",
+        "host ports",
+    ]
+    assert kube.unmodelled(typed(spec=spec), preferences=False) == ["pod anti-affinity", "host ports"]
+    assert kube.unmodelled(typed(**pod("p", "a", 1))) == []
 
 
 @pytest.mark.parametrize(
@@ -161,11 +171,24 @@ def test_levels_are_guessed_only_when_none_are_given(read):
         ([node("a"), node("a")], "two nodes are named 'a'"),
         ([node("a"), pod("p", "a", "lots")], "Pod 'p': the amount of 'cpu'"),
         ([node("a", {"taints": "x"})], "Node 'a': taints must be a list"),
+        ([node("a", {"taints": [{"key": []}]})], r"key must be text, not \[\] \(at spec.taints\[0\].key\)"),
+        ([node("a", rack={"r": 1})], "Node 'a': each value of labels must be text"),
+        ([node("a"), 3], "a Kubernetes object must be a mapping, not 3"),
     ],
 )
 def test_bad_objects_are_named(read, items, cause):
     with pytest.raises(ValueError, match=cause):
         read(*items)
+
+
+def test_null_is_a_missing_field_and_any_scalar_is_text(read):
+    bare = {"kind": "Pod", "metadata": None, "spec": {"nodeName": 7, "containers": None}, "status": None}
+    cluster = read(node(7, {"taints": None}, rack=1, spot=True, role=None), bare)
+    assert cluster.node("7") == gs.Node(
+        "7", {"cpu": 8, "pods": 10}, labels={"rack": "1", "spot": "true", "role": ""}
+    )
+    assert type(cluster.node("7").labels["rack"]) is str
+    assert cluster.available("pods").tolist() == [9]
 
 
 def test_the_sample_agrees_with_kubectl():

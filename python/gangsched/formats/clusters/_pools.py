@@ -1,32 +1,44 @@
 """A short description of a cluster as pools of identical nodes."""
 
+from collections.abc import Callable
 from typing import Any
 
-from gangsched import _checks
+from msgspec import Struct
+
 from gangsched._cluster.catalog import checked_levels
 from gangsched._core import NODE_LIMIT
 from gangsched._model.node import Node
-from gangsched._model.quantities import Quantity
 from gangsched.formats._inventory import KNOWN_LEVELS, Inventory, reading
 from gangsched.formats.clusters._resources import check_memory, resource_of, split_unit
-from gangsched.formats.kubernetes._objects import part, taint_text, text
+from gangsched.formats.kubernetes._schemas import Taint
 from gangsched.formats.slurm._hostlist import expand
 from gangsched.formats.tables._table import key as key_of
+from gangsched.formats.text._schemas import Count, PositiveCount, Text, as_integer, as_list, convert, respell
 
-_TOP_KEYS = ("pools", "topology", "name", "description")
-_RESOURCES = ("cpu", "memory", "gpu")
-_POOL_KEYS = (
-    "name",
-    "count",
-    "names",
-    "resources",
-    *_RESOURCES,
-    "labels",
-    "taints",
-    "topology",
-    "cordoned",
-    "description",
-)
+_Amount: Any = int | float | str
+
+
+class _File(Struct):
+    """`topology` is the nodes in one domain of each level, or only the levels."""
+
+    pools: list[Any]
+    topology: dict[str, Any] | list[str] | str | None = None
+    name: Any = None
+    description: Any = None
+
+
+class _Pool(Struct):
+    name: Text = ""
+    count: Count | None = None
+    names: list[Text] | None = None
+    resources: dict[str, Any] = {}
+    labels: dict[str, Text] = {}
+    taints: list[Taint] = []
+    topology: dict[str, Any] | None = None
+    cordoned: list[Text] = []
+    description: Any = None
+
+
 _TOP_SYNONYMS = dict.fromkeys(
     ("pool", "nodes", "node", "nodepools", "nodepool", "nodegroups", "groups"), "pools"
 )
@@ -49,33 +61,13 @@ _LABEL_KEYS = {
 } | {key: key for key in KNOWN_LEVELS}
 
 
-def _fields(given: Any, keys: tuple[str, ...], synonyms: dict[str, str]) -> dict[str, Any]:
-    if not isinstance(given, dict):
-        raise ValueError(f"expected keys such as {', '.join(keys[:3])}, not {given!r:.60}")
-    fields = {}
-    for spelling, value in given.items():
-        key = "".join(filter(str.isalnum, spelling.lower()))
-        key = synonyms.get(key, key)
-        if key == "count" and (isinstance(value, list) or (isinstance(value, str) and "[" in value)):
-            key = "names"  # As in nodes: [a, b].
-        if key in fields:
-            raise ValueError(f"{spelling!r} gives {key} a second time")
-        if key in keys:
-            if value is not None:
-                fields[key] = value
-        elif not spelling.startswith(("x-", "$")):
-            raise ValueError(f"unknown key {spelling!r:.60}: the keys are {', '.join(keys)}")
-    return fields
-
-
 def _resource(spelling: str, amount: Any) -> tuple[str, Any] | None:
     """From keys such as gpus_per_node or memory_gib, and amounts such as 512 GB."""
     key = key_of(spelling)
     if "/" in spelling or "total" in key or (found := resource_of(key)) is None:
         return None
-    if isinstance(amount, dict | list):
-        raise ValueError(f"{spelling} must be an amount such as 8 or 512Gi, not {amount!r:.60}")
-    number, unit = split_unit(text(amount).strip()) or (text(amount), found[1])
+    written = str(convert(amount, _Amount, spelling))
+    number, unit = split_unit(written.strip()) or (written, found[1])
     return found[0], number + unit if unit else amount
 
 
@@ -88,30 +80,52 @@ def _gather_widths(given: dict[str, Any]) -> dict[str, Any]:
     return rest | {"topology": widths} if widths else rest
 
 
-def _pool(given: Any) -> dict[str, Any]:
-    """Its fields, with the resources and labels that are keys of the pool itself moved to where they belong."""
-    own = {}
-    if isinstance(given, dict):
-        own = {k: v for k, v in given.items() if key_of(k) in _LABEL_KEYS or _resource(k, "")}
-        given = _gather_widths({key: value for key, value in given.items() if key not in own})
-    pool = _fields(given, _POOL_KEYS, _POOL_SYNONYMS)
-    labels = {key: text(value) for key, value in part(pool, "labels").items()}
-    amounts = list(part(pool, "resources").items())
+def _pool_key(word: str, value: Any) -> str:
+    key = _POOL_SYNONYMS.get(word, word)
+    lists_hosts = isinstance(value, list) or (isinstance(value, str) and "[" in value)  # As in nodes: [a, b].
+    return "names" if key == "count" and lists_hosts else key
+
+
+def _taint(given: Any) -> Any:
+    if isinstance(given, dict) and "key" not in given:
+        raise ValueError(f"a taint must be text such as team=a:NoSchedule, or have a key, not {given!r:.60}")
+    return given if isinstance(given, dict) else {"key": given}
+
+
+# How a field may be written, beside the form that the schema has.
+_FORMS: dict[str, Callable[[Any], Any]] = {
+    "count": as_integer,
+    "names": as_list,
+    "cordoned": as_list,
+    "taints": lambda given: list(map(_taint, as_list(given))),
+    "resources": lambda given: given or {},
+    "labels": lambda given: given or {},
+}
+
+
+def _pool(given: Any) -> _Pool:
+    """The resources and labels that are keys of the pool itself are moved to where they belong."""
+    given = convert(given, dict[str, Any], "a pool")
+    own = {key: value for key, value in given.items() if key_of(key) in _LABEL_KEYS or _resource(key, "")}
+    rest = _gather_widths({key: value for key, value in given.items() if key not in own})
+    fields = respell(rest, (*_Pool.__struct_fields__, "cpu", "memory", "gpu"), _pool_key)
+    pool = convert(fields | {key: form(fields[key]) for key, form in _FORMS.items() if key in fields}, _Pool)
+    amounts = list(pool.resources.items())
     for spelling, value in own.items():
         if value is None:
             continue
         if (label := _LABEL_KEYS.get(key_of(spelling))) is None:
             amounts.append((spelling, value))
-        elif labels.setdefault(label, text(value)) != text(value):
+        elif pool.labels.setdefault(label, text := convert(value, Text, spelling)) != text:
             raise ValueError(f"{label} is given twice")
-    resources: dict[str, Quantity] = {}
+    pool.resources = {}
     for resource, amount in (_resource(*pair) or pair for pair in amounts):
-        if resources.setdefault(resource, amount) != amount:
+        if pool.resources.setdefault(resource, amount) != amount:
             raise ValueError(f"{resource} is given twice")
-    return pool | {"resources": resources, "labels": labels}
+    return pool
 
 
-def _top(document: Any) -> dict[str, Any]:
+def _top(document: Any) -> _File:
     """A list of pools, or one pool, will do for the whole document."""
     if isinstance(document, dict) and list(document) == ["cluster"]:
         document = document["cluster"]
@@ -129,66 +143,49 @@ def _top(document: Any) -> dict[str, Any]:
             document = [document]
         else:
             document = _gather_widths(document)
-    return _fields({"pools": document} if isinstance(document, list) else document, _TOP_KEYS, _TOP_SYNONYMS)
-
-
-def _count(name: str, value: Any, low: int) -> int:
-    digits = text(value).strip().replace("_", "").removesuffix(".0")
-    return _checks.integer(
-        name, int(digits) if digits.removeprefix("-").isdecimal() else value, low, NODE_LIMIT
+    top = respell(
+        {"pools": document} if isinstance(document, list) else document,
+        _File.__struct_fields__,
+        lambda word, _: _TOP_SYNONYMS.get(word, word),
     )
+    if isinstance(pools := top.get("pools"), dict):
+        named = all(isinstance(pool, dict) for pool in pools.values())
+        top["pools"] = [{"name": name, **pool} for name, pool in pools.items()] if named else [pools]
+    return convert(top, _File)
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _hosts(value: Any, room: int) -> list[str]:
-    return expand(",".join(map(text, _listed(value))), room)
-
-
-def _names(pool: dict[str, Any], name: str, room: int) -> list[str]:
-    count = _count("count", pool["count"], 0) if "count" in pool else None
-    if "names" in pool:
-        names = _hosts(pool["names"], room)
-        if count not in (None, len(names)):
-            raise ValueError(f"count is {count}, but names has {len(names)}")
+def _names(pool: _Pool, name: str, room: int) -> list[str]:
+    if pool.names is not None:
+        names = expand(",".join(pool.names), room)
+        if pool.count not in (None, len(names)):
+            raise ValueError(f"count is {pool.count}, but names has {len(names)}")
         return names
-    if count is None:
-        if "name" not in pool:
+    if pool.count is None:
+        if not pool.name:
             raise ValueError("a pool needs a count, or names")
-        if "topology" in pool:
+        if pool.topology is not None:
             raise ValueError("a pool with a topology needs a count, or names")
-        return _hosts(name, room)
-    if count > room:
+        return expand(name, room)
+    if pool.count > room:
         raise ValueError(f"the nodes are over the limit of {NODE_LIMIT:,}")
-    return [f"{name}-{i}" for i in range(count)]
+    return [f"{name}-{i}" for i in range(pool.count)]
 
 
-def _widths(topology: Any) -> dict[str, int]:
-    if not isinstance(topology, dict):
-        raise ValueError(f"topology must map each level to the nodes in one domain, not {topology!r:.60}")
+def _widths(topology: dict[str, Any]) -> dict[str, int]:
     widths = {
-        level: _count(f"the nodes in each {level}", topology[level], 1) for level in checked_levels(topology)
+        level: convert(as_integer(topology[level]), PositiveCount, f"the nodes in each {level}")
+        for level in checked_levels(topology)
     }
     # A table's keys have no order, and a wider domain is the coarser one.
     return dict(sorted(widths.items(), key=lambda item: -item[1]))
 
 
 def _read_pool(
-    pool: dict[str, Any], name: str, names: list[str], widths: dict[str, int], inventory: Inventory
+    pool: _Pool, name: str, names: list[str], widths: dict[str, int], inventory: Inventory
 ) -> None:
-    resources, labels = pool["resources"], pool["labels"]
+    resources, labels, taints = pool.resources, pool.labels, list(map(str, pool.taints))
     check_memory(resources.get("memory"), inventory)
-    for each in _listed(pool.get("taints")):
-        if isinstance(each, dict) and "key" not in each:
-            raise ValueError(
-                f"a taint must be text such as team=a:NoSchedule, or have a key, not {each!r:.60}"
-            )
-    taints = [
-        taint_text(each) if isinstance(each, dict) else text(each) for each in _listed(pool.get("taints"))
-    ]
-    listed = _hosts(pool.get("cordoned"), NODE_LIMIT)
+    listed = expand(",".join(pool.cordoned), NODE_LIMIT)
     cordoned = set(names if listed == ["true"] else [] if listed == ["false"] else listed)
     if strangers := cordoned.difference(names):
         raise ValueError(f"cordoned names {min(strangers)!r}, which is not in the pool")
@@ -206,27 +203,22 @@ def _read_pool(
 def read(file: str, document: Any, inventory: Inventory) -> None:
     with reading(file):
         top = _top(document)
-        pools, topology = top.get("pools"), top.get("topology")
-        if isinstance(pools, dict):
-            named = all(isinstance(pool, dict) for pool in pools.values())
-            pools = [{"name": name, **pool} for name, pool in pools.items()] if named else [pools]
-        if not isinstance(pools, list):
-            raise ValueError(f"pools must list the pools of nodes, not {pools!r:.60}")
+        topology = top.topology
         shared = _widths(topology) if isinstance(topology, dict) else {}
         if topology is not None:
-            inventory.name_levels(shared or checked_levels(_listed(topology or None)))
+            inventory.name_levels(shared or checked_levels(as_list(topology or [])))
     # Too many nodes are refused before one is made.
     room, counted = NODE_LIMIT - len(inventory.nodes), []
-    for number, given in enumerate(pools, 1):
+    for number, given in enumerate(top.pools, 1):
         with reading(f"{file}, pool {number}"):
             pool = _pool(given)
-            name = text(pool.get("name")) or f"pool{number}"
+            name = pool.name or f"pool{number}"
             names = _names(pool, name, room)
         counted.append((pool, name, names))
         room -= len(names)
     for number, (pool, name, names) in enumerate(counted, 1):
         with reading(f"{file}, pool {number}"):
-            widths = _widths(pool["topology"]) if "topology" in pool else shared
+            widths = shared if pool.topology is None else _widths(pool.topology)
             if widths and topology is None:
                 known = inventory.levels or []
                 inventory.levels = list(widths) if widths.keys() >= set(known) else known

@@ -1,19 +1,16 @@
-"""Kubernetes' Node and Pod objects, as plain dicts, in this library's terms. There is no I/O here.
-
-An object of the wrong shape raises ValueError, which names the field but not the object.
-"""
+"""Kubernetes' nodes and pods in this library's terms. There is no I/O here."""
 
 import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from gangsched._model.node import Node
-from gangsched._model.quantities import Quantity, _exact, scale, show_amounts
+from gangsched._model.quantities import _exact, scale
 from gangsched._model.selectors import checked_selector, checked_taints
+from gangsched.formats.kubernetes import _schemas as api
 
-Object: TypeAlias = Mapping[str, Any]
 Amounts: TypeAlias = dict[str, Fraction]
 
 NO_NODE = "kubernetes.io/hostname,!kubernetes.io/hostname"
@@ -22,8 +19,6 @@ BY_FIELD = "node affinity by field"
 _DISKS = frozenset(
     {"awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk", "iscsi", "rbd", "vsphereVolume"}
 )
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _OPERATORS = {
     "In": "{key} in ({values})",
     "NotIn": "{key} notin ({values})",
@@ -34,67 +29,25 @@ _OPERATORS = {
 }
 
 
-def part(parent: Object, *path: str) -> Object:
-    """The object at the end of the path, which is empty if anything on the way is missing or null."""
-    for key in path:
-        parent = parent.get(key) or {}
-        if not isinstance(parent, dict):
-            raise ValueError(f"{key} must be an object, not {parent!r:.60}")
-    return parent
+def is_cordoned(node: api.Node) -> bool:
+    return node.spec.unschedulable.lower() == "true"
 
 
-def parts(parent: Object, key: str) -> list[Object]:
-    items = parent.get(key) or []
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise ValueError(f"{key} must be a list of objects, not {items!r:.60}")
-    return items
-
-
-def text(value: object) -> str:
-    """A scalar as text, since a file written by hand may leave out the quotes."""
-    if isinstance(value, dict | list):
-        raise ValueError(f"expected text, not {value!r:.60}")
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def name_of(item: Object) -> str:
-    """With its namespace, if it has one."""
-    metadata = part(item, "metadata")
-    return "/".join(text(metadata[key]) for key in ("namespace", "name") if metadata.get(key))
-
-
-def is_cordoned(node: Object) -> bool:
-    return text(part(node, "spec").get("unschedulable")).lower() == "true"
-
-
-def is_ready(node: Object) -> bool:
+def is_ready(node: api.Node) -> bool:
     """A node that reports no Ready condition is left to its taints."""
-    conditions = parts(part(node, "status"), "conditions")
-    return all(
-        text(each.get("status")).lower() == "true" for each in conditions if each.get("type") == "Ready"
-    )
+    return all(each.status.lower() == "true" for each in node.status.conditions if each.type == "Ready")
 
 
-def taint_text(taint: Object) -> str:
-    key, value, effect = (text(taint.get(field)) for field in ("key", "value", "effect"))
-    return key + (f"={value}" if value else "") + (f":{effect}" if effect else "")
-
-
-def read_node(node: Object) -> Node:
+def read_node(node: api.Node) -> Node:
     """It leaves out the taints that only repeat `is_cordoned` and `is_ready`, which the caller must apply."""
     repeated = ["node.kubernetes.io/unschedulable"] if is_cordoned(node) else []
     if not is_ready(node):
         repeated += ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"]
-    amounts = part(node, "status", "allocatable") or part(node, "status", "capacity")
     return Node(
-        text(part(node, "metadata").get("name")),
-        {resource: text(amount) for resource, amount in amounts.items()},
-        labels={key: text(value) for key, value in part(node, "metadata", "labels").items()},
-        taints=[
-            taint_text(each)
-            for each in parts(part(node, "spec"), "taints")
-            if each.get("key") not in repeated
-        ],
+        node.metadata.name,
+        node.status.allocatable or node.status.capacity,
+        labels=node.metadata.labels,
+        taints=[str(taint) for taint in node.spec.taints if taint.key not in repeated],
     )
 
 
@@ -105,8 +58,8 @@ def _amount(resource: str, quantity: str) -> Fraction:
     return amount
 
 
-def _amounts(parent: Object, *path: str) -> Amounts:
-    return {resource: _amount(resource, text(amount)) for resource, amount in part(parent, *path).items()}
+def _amounts(quantities: Mapping[str, str]) -> Amounts:
+    return {resource: _amount(resource, quantity) for resource, quantity in quantities.items()}
 
 
 def _plus(one: Amounts, other: Amounts) -> Amounts:
@@ -117,144 +70,126 @@ def _larger(one: Amounts, other: Amounts) -> Amounts:
     return one | {key: max(one[key], amount) if key in one else amount for key, amount in other.items()}
 
 
-def _container_requests(container: Object, status: Object) -> Amounts:
+def _container_requests(container: api.Container, status: api.PodStatus) -> Amounts:
     """While it is being resized, a container holds the larger of what it asks for and what it has."""
-    asked = _amounts(container, "resources", "limits") | _amounts(container, "resources", "requests")
+    asked = _amounts(container.resources.limits) | _amounts(container.resources.requests)
     held: Amounts = {}
-    for each in (*parts(status, "containerStatuses"), *parts(status, "initContainerStatuses")):
-        if each.get("name") == container.get("name"):
-            held = _larger(_amounts(each, "resources", "requests"), _amounts(each, "allocatedResources"))
+    for each in (*status.container_statuses, *status.init_container_statuses):
+        if each.name == container.name:
+            held = _larger(_amounts(each.resources.requests), _amounts(each.allocated_resources))
     refused = any(
-        each.get("type") == "PodResizePending" and each.get("reason") == "Infeasible"
-        for each in parts(status, "conditions")
+        each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions
     )
     return held if held and refused else _larger(asked, held)
 
 
-def pod_units(pod: Object, *, pod_level: bool = True) -> dict[str, int]:
+def pod_units(pod: api.Pod, *, pod_level: bool = True) -> dict[str, int]:
     """What the pod takes of its node, in the core's units. That includes one of `pods`.
 
     The scheduler counts requests made for the pod as a whole. Without `pod_level` they are left out, as
     `kubectl describe node` 1.34 does.
     """
-    spec, status = part(pod, "spec"), part(pod, "status")
+    spec, status = pod.spec, pod.status
     total: Amounts = {}
     peak: Amounts = {}
-    for container in parts(spec, "initContainers"):
+    for container in spec.init_containers:
         with_sidecars = _plus(total, _container_requests(container, status))
         peak = _larger(peak, with_sidecars)
-        if container.get("restartPolicy") == "Always":
+        if container.restart_policy == "Always":
             total = with_sidecars
-    for container in parts(spec, "containers"):
+    for container in spec.containers:
         total = _plus(total, _container_requests(container, status))
     total = _larger(total, peak)
     # The pod's own limit stands in for a request only where no container makes one.
-    own = {key: amount for key, amount in _amounts(spec, "resources", "limits").items() if key not in total}
-    own |= _amounts(spec, "resources", "requests")
+    own = {key: amount for key, amount in _amounts(spec.resources.limits).items() if key not in total}
+    own |= _amounts(spec.resources.requests)
     if pod_level:
         total |= {key: own[key] for key in own if key in ("cpu", "memory") or key.startswith("hugepages-")}
-    total = _plus(total, _amounts(spec, "overhead"))
+    total = _plus(total, _amounts(spec.overhead))
     return {key: math.ceil(amount * scale(key)) for key, amount in total.items() if amount} | {"pods": 1}
 
 
-def pod_requests(pod: Object) -> dict[str, Quantity]:
-    """The same, as a Gang takes it."""
-    return show_amounts(pod_units(pod))
-
-
-def node_of(pod: Object) -> str:
-    """Empty until it is bound."""
-    return text(part(pod, "spec").get("nodeName"))
-
-
-def has_ended(pod: Object) -> bool:
+def has_ended(pod: api.Pod) -> bool:
     """A terminating pod has not: it still holds its room."""
-    return part(pod, "status").get("phase") in ("Succeeded", "Failed")
+    return pod.status.phase in ("Succeeded", "Failed")
 
 
-def is_permanent(pod: Object) -> bool:
+def is_permanent(pod: api.Pod) -> bool:
     """Whether it is a DaemonSet's or a static pod, which lasts as long as its node."""
-    metadata = part(pod, "metadata")
-    return "kubernetes.io/config.mirror" in part(metadata, "annotations") or any(
-        owner.get("kind") in ("DaemonSet", "Node") for owner in parts(metadata, "ownerReferences")
+    return "kubernetes.io/config.mirror" in pod.metadata.annotations or any(
+        owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references
     )
 
 
-def _requirement(expression: Object) -> str:
-    key, operator = text(expression.get("key")), text(expression.get("operator"))
-    values = expression.get("values") or []
-    if operator not in _OPERATORS or not isinstance(values, list):
-        raise ValueError(f"{expression!r:.120} is not a node selector requirement")
+def _requirement(key: str, expression: api.Requirement) -> str:
+    operator, values = expression.operator, expression.values
+    if operator not in _OPERATORS:
+        raise ValueError(f"the node selector's operator for {key!r:.60} is unknown: {operator!r:.60}")
     for value in values or [""]:
-        checked_selector({key: text(value)})  # So that no key or value is read as syntax.
-    if operator in ("In", "NotIn") and values == [""]:
+        checked_selector({key: value})  # So that no key or value is read as syntax.
+    if operator in ("In", "NotIn") and values == ("",):
         return f"{key}{'=' if operator == 'In' else '!='}"
-    return _OPERATORS[operator].format(key=key, values=",".join(map(text, values)))
+    return _OPERATORS[operator].format(key=key, values=",".join(values))
 
 
-def _terms(pod: Object) -> list[Object]:
-    return parts(part(pod, "spec", "affinity", "nodeAffinity", _REQUIRED), "nodeSelectorTerms")
-
-
-def pod_selector(pod: Object, *, name_label: str | None = None) -> str:
+def pod_selector(pod: api.Pod, *, name_label: str | None = None) -> str:
     """Its node selector and its required node affinity.
 
     A term with `matchFields` matches no node, unless `name_label` is a label that holds each node's name.
     """
-    labels = checked_selector({key: text(value) for key, value in part(pod, "spec", "nodeSelector").items()})
-    if part(pod, "spec", "affinity", "nodeAffinity").get(_REQUIRED) is None:
+    labels = checked_selector(pod.spec.node_selector)
+    if (required := pod.spec.affinity.node_affinity.required) is None:
         return labels
     terms = []
-    for term in _terms(pod):
-        by_name = [{**field, "key": name_label} for field in parts(term, "matchFields")]
-        requirements = [*parts(term, "matchExpressions"), *by_name]
-        if requirements and (name_label or not by_name):
-            terms.append(",".join(filter(None, [labels, *map(_requirement, requirements)])))
+    for term in required.node_selector_terms:
+        if (term.match_expressions or term.match_fields) and (name_label or not term.match_fields):
+            by_label = [_requirement(each.key, each) for each in term.match_expressions]
+            by_name = [_requirement(name_label or "", each) for each in term.match_fields]
+            terms.append(",".join(filter(None, [labels, *by_label, *by_name])))
     return checked_selector(" || ".join(terms) or NO_NODE)
 
 
-def pod_tolerations(pod: Object) -> tuple[str, ...]:
+def pod_tolerations(pod: api.Pod) -> tuple[str, ...]:
     """One that compares numbers tolerates nothing."""
     tolerations = []
-    for each in parts(part(pod, "spec"), "tolerations"):
-        key, value, effect, operator = (text(each.get(f)) for f in ("key", "value", "effect", "operator"))
-        suffix = f":{effect}" if effect else ""
-        if operator == "Exists":
-            tolerations.append(f"{key or '*'}{suffix}")
-        elif operator in ("", "Equal"):
-            tolerations.append(f"{key}={value}{suffix}")
+    for each in pod.spec.tolerations:
+        suffix = f":{each.effect}" if each.effect else ""
+        if each.operator == "Exists":
+            tolerations.append(f"{each.key or '*'}{suffix}")
+        elif each.operator in ("", "Equal"):
+            tolerations.append(f"{each.key}={each.value}{suffix}")
     return checked_taints("toleration", tolerations)
 
 
-def _constraints(pod: Object) -> Iterator[tuple[str, bool, object]]:
+def _constraints(spec: api.PodSpec) -> Iterator[tuple[str, bool, object]]:
     """Each that is not modelled, whether it is a requirement, and what the pod has of it."""
-    spec = part(pod, "spec")
-    for key, name in {"podAffinity": "pod affinity", "podAntiAffinity": "pod anti-affinity"}.items():
-        yield name, True, part(spec, "affinity", key).get(_REQUIRED)
-        yield f"preferred {name}", False, part(spec, "affinity", key).get(_PREFERRED)
-    yield "preferred node affinity", False, part(spec, "affinity", "nodeAffinity").get(_PREFERRED)
-    yield BY_FIELD, True, any(term.get("matchFields") for term in _terms(pod))
-    soft = [
-        each.get("whenUnsatisfiable") == "ScheduleAnyway" for each in parts(spec, "topologySpreadConstraints")
-    ]
+    affinity, of_nodes = spec.affinity, spec.affinity.node_affinity
+    for name, rule in (
+        ("pod affinity", affinity.pod_affinity),
+        ("pod anti-affinity", affinity.pod_anti_affinity),
+    ):
+        yield name, True, rule.required
+        yield f"preferred {name}", False, rule.preferred
+    yield "preferred node affinity", False, of_nodes.preferred
+    terms = of_nodes.required.node_selector_terms if of_nodes.required else ()
+    yield BY_FIELD, True, any(term.match_fields for term in terms)
+    soft = [each.when_unsatisfiable == "ScheduleAnyway" for each in spec.topology_spread_constraints]
     yield "topology spread", True, not all(soft)
     yield "preferred topology spread", False, any(soft)
-    ports = [
-        port
-        for key in ("containers", "initContainers")
-        for c in parts(spec, key)
-        for port in parts(c, "ports")
-    ]
-    on_host = text(spec.get("hostNetwork")) == "true"
-    yield "host ports", True, any(on_host or text(port.get("hostPort")) not in ("", "0") for port in ports)
-    claims = any("persistentVolumeClaim" in each or "ephemeral" in each for each in parts(spec, "volumes"))
-    yield "volume claims", True, claims
-    yield "attached disks", True, any(_DISKS.intersection(each) for each in parts(spec, "volumes"))
-    yield "resource claims", True, spec.get("resourceClaims")
-    numeric = any(each.get("operator") in ("Gt", "Lt") for each in parts(spec, "tolerations"))
-    yield "numeric tolerations", True, numeric
+    ports = [port.host_port for each in (*spec.containers, *spec.init_containers) for port in each.ports]
+    yield "host ports", True, any(spec.host_network == "true" or port not in ("", "0") for port in ports)
+    yield (
+        "volume claims",
+        True,
+        any("persistentVolumeClaim" in each or "ephemeral" in each for each in spec.volumes),
+    )
+    yield "attached disks", True, any(_DISKS.intersection(each) for each in spec.volumes)
+    yield "resource claims", True, spec.resource_claims
+    yield "numeric tolerations", True, any(each.operator in ("Gt", "Lt") for each in spec.tolerations)
 
 
-def unmodelled(pod: Object, *, preferences: bool = True) -> list[str]:
+def unmodelled(pod: api.Pod, *, preferences: bool = True) -> list[str]:
     """The pod's constraints that placement does not honour. Without `preferences`, only the binding ones."""
-    return [name for name, required, present in _constraints(pod) if present and (required or preferences)]
+    return [
+        name for name, required, present in _constraints(pod.spec) if present and (required or preferences)
+    ]

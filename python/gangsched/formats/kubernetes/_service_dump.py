@@ -6,45 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from gangsched import _checks
-from gangsched._core import NODE_LIMIT
 from gangsched.fanout._services import NAME_BYTES, Family, Listed, Pods, Watcher
 from gangsched.formats._inventory import reading
-from gangsched.formats.kubernetes import _objects as kube
-from gangsched.formats.kubernetes._kubectl import _objects
+from gangsched.formats.kubernetes import _kubectl
+from gangsched.formats.kubernetes import _schemas as api
+from gangsched.formats.text._schemas import Count, as_integer, convert
 
 _OWNER, _MANAGER = "kubernetes.io/service-name", "endpointslice.kubernetes.io/managed-by"
 _HEADLESS, _PROXY = "service.kubernetes.io/headless", "service.kubernetes.io/service-proxy-name"
-_KINDS = ("Service", "EndpointSlice", "Endpoints", "DaemonSet", "Node")
+_KINDS: dict[str, type[api.Object]] = {
+    "Service": api.Service,
+    "EndpointSlice": api.EndpointSlice,
+    "Endpoints": api.Endpoints,
+    "DaemonSet": api.DaemonSet,
+    "Node": api.Object,
+}
 _NEARLY_ALL = 0.9
 
 # Each endpoint's node, which may be "", and the summed length of its names.
 Slice = list[tuple[str, int]]
 
 
-def whole(key: str, value: Any, low: int = 0, high: int = NODE_LIMIT) -> int:
-    """YAML's scalars arrive as text."""
-    if isinstance(value, str) and value.strip().lstrip("+-").replace("_", "").isdecimal():
-        value = int(value)
-    return _checks.integer(
-        key, int(value) if isinstance(value, float) and value.is_integer() else value, low, high
+def _first(values: tuple[str, ...] | str) -> str:
+    return values if isinstance(values, str) else next(iter(values), "")
+
+
+def _endpoint(endpoint: api.Endpoint, address: str) -> tuple[str, int]:
+    node, target = (
+        endpoint.node_name or endpoint.topology.get("kubernetes.io/hostname", ""),
+        endpoint.target_ref,
     )
+    if not node and target.kind == "Node":
+        node = target.name
+    return node, len(node + address + target.name + target.namespace)
 
 
-def _endpoint(endpoint: kube.Object, address: object) -> tuple[str, int]:
-    node = kube.text(
-        endpoint.get("nodeName") or kube.part(endpoint, "topology").get("kubernetes.io/hostname")
-    )
-    target = kube.part(endpoint, "targetRef")
-    if not node and target.get("kind") == "Node":
-        node = kube.text(target.get("name"))
-    return node, len(node) + sum(
-        len(kube.text(each)) for each in (address, target.get("name"), target.get("namespace"))
-    )
-
-
-def _first(values: object) -> object:
-    return values[0] if isinstance(values, list) and values else values or ""
+def _scheduled(status: api.DaemonSetStatus) -> int | None:
+    pods = status.current_number_scheduled or status.desired_number_scheduled
+    return convert(as_integer(pods), Count, "the number of its scheduled pods") if pods else None
 
 
 class Dump:
@@ -53,7 +52,7 @@ class Dump:
     def __init__(self) -> None:
         self.noted: dict[str, dict[str, None]] = defaultdict(dict)
         self._seen: set[tuple[str, str]] = set()
-        self._specs: dict[str, kube.Object] = {}
+        self._specs: dict[str, api.ServiceSpec] = defaultdict(api.ServiceSpec)
         self._labels: dict[str, set[str]] = defaultdict(set)
         self._slices: dict[str, dict[str, list[Slice]]] = defaultdict(lambda: defaultdict(list))
         self._whole: dict[str, Slice] = {}
@@ -65,60 +64,56 @@ class Dump:
 
     def read(self, file: str, document: Any) -> None:
         with reading(file):
-            objects = [(kind, kube.name_of(item), item) for kind, item in _objects(document)]
-            if isinstance(document, dict) and kube.part(document, "metadata").get("continue"):
-                self.note("Files that hold one page of a longer list", file)
-        for number, (kind, name, item) in enumerate(objects, 1):
-            with reading(f"{file}, {kind} {name or number!r}"):
-                if kind not in _KINDS:
-                    self.note(f"Objects left out, as they are of the kind {kind}", name)
-                elif not kube.part(item, "metadata").get("name"):
+            items = list(_kubectl.items(document))
+        if _kubectl.is_one_page(document):
+            self.note("Files that hold one page of a longer list", file)
+        for number, item in enumerate(items, 1):
+            if item.kind not in _KINDS:
+                self.note(f"Objects left out, as they are of the kind {item.kind}", item.name)
+                continue
+            with reading(item.place(file, number)):
+                found = convert(item.fields, _KINDS[item.kind])
+                if not found.metadata.name:
                     raise ValueError("it has no metadata.name")
-                elif (kind, name) in self._seen:
-                    self.note("Objects that are listed again, and count once", name)
+                if (item.kind, item.name) in self._seen:
+                    self.note("Objects that are listed again, and count once", item.name)
                 else:
-                    self._seen.add((kind, name))
-                    self._add(kind, name, item)
+                    self._seen.add((item.kind, item.name))
+                    self._add(item.name, found)
 
-    def _add(self, kind: str, name: str, item: kube.Object) -> None:
-        labels = kube.part(item, "metadata", "labels")
-        if kind == "Node":
-            self._nodes.add(name)
-        elif kind == "DaemonSet":
-            status = kube.part(item, "status")
-            key = next((k for k in ("currentNumberScheduled", "desiredNumberScheduled") if k in status), "")
-            self._daemons[name] = whole(key, status[key]) if key else None
-        elif kind == "EndpointSlice":
-            self._add_slice(name, item, labels)
-        else:
-            self._labels[name].update(labels)
-            if kind == "Service":
-                self._specs[name] = kube.part(item, "spec")
-                return
-            groups = [
-                kube.parts(s, k)
-                for s in kube.parts(item, "subsets")
-                for k in ("addresses", "notReadyAddresses")
-            ]
-            addresses = {kube.text(each.get("ip")): each for group in groups for each in group}
-            self._whole[name] = [_endpoint(each, ip) for ip, each in addresses.items()]
-            if kube.part(item, "metadata", "annotations").get("endpoints.kubernetes.io/over-capacity"):
-                self.note(
-                    "Endpoints that were cut at 1,000 addresses, so that only slices give their size", name
-                )
+    def _add(self, name: str, found: api.Object) -> None:
+        match found:
+            case api.Service():
+                self._labels[name].update(found.metadata.labels)
+                self._specs[name] = found.spec
+            case api.EndpointSlice():
+                self._add_slice(name, found)
+            case api.Endpoints():
+                self._add_endpoints(name, found)
+            case api.DaemonSet():
+                self._daemons[name] = _scheduled(found.status)
+            case _:
+                self._nodes.add(name)
 
-    def _add_slice(self, name: str, item: kube.Object, labels: kube.Object) -> None:
-        owners = kube.parts(kube.part(item, "metadata"), "ownerReferences")
-        owner = labels.get(_OWNER) or next(
-            (o.get("name") for o in owners if o.get("kind") == "Service"), None
-        )
-        if not owner:
+    def _add_endpoints(self, name: str, found: api.Endpoints) -> None:
+        self._labels[name].update(found.metadata.labels)
+        by_ip = {
+            each.ip: each for part in found.subsets for each in (*part.addresses, *part.not_ready_addresses)
+        }
+        self._whole[name] = [_endpoint(each, ip) for ip, each in by_ip.items()]
+        if found.metadata.annotations.get("endpoints.kubernetes.io/over-capacity"):
+            self.note("Endpoints that were cut at 1,000 addresses, so that only slices give their size", name)
+
+    def _add_slice(self, name: str, found: api.EndpointSlice) -> None:
+        labels = found.metadata.labels
+        owners = (each.name for each in found.metadata.owner_references if each.kind == "Service")
+        if not (owner := labels.get(_OWNER) or next(owners, "")):
             self.note("Slices left out, as they name no service", name)
             return
-        service = "".join(name.rpartition("/")[:2]) + kube.text(owner)
+        service = "".join(name.rpartition("/")[:2]) + owner
         self._labels[service].update(labels)
-        endpoints = [_endpoint(each, _first(each.get("addresses"))) for each in kube.parts(item, "endpoints")]
-        self._slices[service][kube.text(item.get("addressType")) or "IPv4"].append(endpoints)
+        endpoints = [_endpoint(each, _first(each.addresses)) for each in found.endpoints]
+        self._slices[service][found.address_type or "IPv4"].append(endpoints)
         if labels.get(_MANAGER) not in (None, "endpointslice-controller.k8s.io"):
             self.note(
                 "Services whose slices another controller writes, taken to follow the same rules", service
@@ -126,7 +121,7 @@ class Dump:
 
     def _families(self, name: str) -> list[list[Slice]]:
         """The service's first family comes first."""
-        first = _first(self._specs.get(name, {}).get("ipFamilies"))
+        first = _first(self._specs[name].ip_families)
         families = sorted(self._slices.get(name, {}).items(), key=lambda item: (item[0] != first, item[0]))
         return [[each for each in slices if each] for _, slices in families if any(slices)]
 
@@ -151,7 +146,7 @@ class Dump:
             name,
             Pods(per_node=round(int((node >= 0).sum()) / hosts)) if grows else None,
             dumped=tuple(families),
-            headless=self._specs.get(name, {}).get("clusterIP") == "None" or _HEADLESS in self._labels[name],
+            headless=self._specs[name].cluster_ip == "None" or _HEADLESS in self._labels[name],
             other_proxy=_PROXY in self._labels[name],
         )
 
@@ -170,7 +165,7 @@ class Dump:
     def services(self, nodes: int) -> Iterator[Listed]:
         index = {name: i for i, name in enumerate(self._names())}
         for name in sorted(self._labels):
-            if self._specs.get(name, {}).get("type") == "ExternalName":
+            if self._specs[name].type == "ExternalName":
                 self.note("ExternalName services left out, as they have no endpoints", name)
             else:
                 yield self._service(name, index, nodes)

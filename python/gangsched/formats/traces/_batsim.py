@@ -6,27 +6,53 @@ A job names a profile, and the profile says how long it runs.
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, Struct
 
 from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
+from gangsched.formats._inventory import reading
 from gangsched.formats.tables._table import counted
+from gangsched.formats.text._schemas import Text, convert
 
 MAX_PROFILE_DEPTH = 100
 _DELAYS = ("delay", "DelayProfile")
 _SEQUENCES = ("composed", "sequence", "SequentialCompositionProfile")
-_JOB_FIELDS = {"id", "subtime", "res", "profile", "walltime"}
+
+_Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+_Times = Annotated[float, Meta(ge=0, le=MAX_SIZE)]
 
 
-def _number(what: str, value: Any, least: float, most: float, *, whole: bool = False) -> float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not least <= number <= most or (whole and not number.is_integer()):
-        raise ValueError(
-            f"{what} must be a {'whole ' * whole}number from {least:g} to {most:g}, not {value!r:.40}"
-        )
-    return number
+class _Workload(Struct):
+    """Jobs are checked one by one, and a profile only if a job uses it."""
+
+    jobs: list[Any]
+    profiles: dict[str, Any]
+    nb_res: Annotated[float, Meta(ge=1, le=MAX_SIZE, multiple_of=1)] | None = None
+
+
+class _Job(Struct):
+    subtime: _Seconds
+    res: Annotated[float, Meta(ge=0, le=MAX_SIZE, multiple_of=1)]
+    profile: Text
+    walltime: Annotated[float, Meta(ge=-1, le=MAX_SECONDS)] | None = None
+    id: Any = UNSET
+
+
+class _Delay(Struct):
+    delay: _Seconds
+
+
+class _Sequence(Struct):
+    """`nb` is an older name of `repeat`."""
+
+    seq: list[Text]
+    repeat: _Times | None = None
+    nb: _Times = 1
+
+
+class _OnPlatform(Struct):
+    runtime: _Seconds = math.nan
 
 
 class _Profiles:
@@ -49,35 +75,17 @@ class _Profiles:
             raise ValueError(
                 f"{what} contains itself, or is nested over the limit of {MAX_PROFILE_DEPTH} deep"
             )
-        if profile.get("type", "delay") in _DELAYS:
-            return _number(f"the delay of {what}", profile.get("delay"), 0, MAX_SECONDS)
-        if profile["type"] in _SEQUENCES:
-            if not isinstance(parts := profile.get("seq"), list):
-                raise ValueError(f"the seq of {what} must be a list of profiles, not {parts!r:.40}")
-            repeat = _number(
-                f"the repeat of {what}", profile.get("repeat", profile.get("nb", 1)), 0, MAX_SIZE
-            )
-            total = repeat * sum(self.seconds(str(part), depth + 1) for part in parts)
-            return total if math.isnan(total) else _number(f"the length of {what}", total, 0, MAX_SECONDS)
-        if "runtime" in profile:
-            return _number(f"the runtime of {what}", profile["runtime"], 0, MAX_SECONDS)
-        return math.nan
-
-
-def _job(job: Any, profiles: _Profiles) -> tuple[float, float, int, float]:
-    """Its submit time, runtime, resources and walltime."""
-    if not isinstance(job, dict):
-        raise ValueError(f"a job must be an object, not {job!r:.40}")
-    for field in ("subtime", "res", "profile"):
-        if field not in job:
-            raise ValueError(f"it has no {field!r}")
-    walltime = -1 if job.get("walltime") is None else _number("walltime", job["walltime"], -1, MAX_SECONDS)
-    return (
-        _number("subtime", job["subtime"], 0, MAX_SECONDS),
-        profiles.seconds(str(job["profile"])),
-        int(_number("res", job["res"], 0, MAX_SIZE, whole=True)),
-        walltime if walltime > 0 else math.nan,
-    )
+        kind = profile.get("type", "delay")
+        schema: Any = _Delay if kind in _DELAYS else _Sequence if kind in _SEQUENCES else _OnPlatform
+        with reading(what):
+            found: _Delay | _Sequence | _OnPlatform = convert(profile, schema, strict=False)
+        if isinstance(found, _Delay):
+            return found.delay
+        if isinstance(found, _OnPlatform):
+            return found.runtime
+        repeat = found.nb if found.repeat is None else found.repeat
+        total = repeat * sum(self.seconds(part, depth + 1) for part in found.seq)
+        return total if math.isnan(total) else convert(total, _Seconds, f"the length of {what}")
 
 
 def _notes(tally: Counter[tuple[str, str]]) -> list[str]:
@@ -96,20 +104,19 @@ def is_meant(documents: list[Any]) -> bool:
 def read(name: str, documents: list[Any], procs_per_node: int, columns: Mapping[str, str]) -> Trace:
     if columns:
         raise ValueError(f"{name}: columns were named, but this is JSON and not a table")
-    workload = documents[0] if len(documents) == 1 else None
-    if not isinstance(workload, dict) or not isinstance(workload.get("jobs"), list):
-        raise ValueError(f"{name}: this JSON is not a Batsim workload, which has a list of 'jobs'")
-    if not isinstance(workload.get("profiles"), dict):
-        raise ValueError(f"{name}: this JSON is not a Batsim workload, which has an object of 'profiles'")
-    profiles, rows = _Profiles(workload["profiles"]), []
+    with reading(f"{name}: this JSON is not a Batsim workload"):
+        workload = convert(documents[0] if len(documents) == 1 else documents, _Workload, strict=False)
+    profiles, rows = _Profiles(workload.profiles), []
     tally: Counter[tuple[str, str]] = Counter()
     ignored: set[str] = set()
-    for place, job in enumerate(workload["jobs"]):
+    for place, given in enumerate(workload.jobs):
         try:
-            submit, runtime, resources, walltime = _job(job, profiles)
-        except ValueError as error:
+            job = convert(given, _Job, strict=False)
+            runtime = profiles.seconds(job.profile)
+        except (TypeError, ValueError) as error:
             raise ValueError(f"{name}, jobs[{place}]: {error}") from None
-        ignored |= job.keys() - _JOB_FIELDS
+        ignored |= given.keys() - _Job.__struct_fields__
+        resources, walltime = int(job.res), job.walltime if job.walltime and job.walltime > 0 else math.nan
         if not resources:
             tally["dropped", "no size"] += 1
         elif runtime == 0:
@@ -125,18 +132,13 @@ def read(name: str, documents: list[Any], procs_per_node: int, columns: Mapping[
                 resources % procs_per_node
             )
             runtime = walltime if math.isnan(runtime) or runtime > walltime else runtime
-            job_id = job.get("id", place)
-            job_id = job_id if type(job_id) is int else str(job_id)
-            rows.append((submit, runtime, -(-resources // procs_per_node), walltime, job_id))
+            job_id = place if job.id is UNSET else job.id if type(job.id) is int else str(job.id)
+            rows.append((job.subtime, runtime, -(-resources // procs_per_node), walltime, job_id))
     notes = _notes(tally)
     if not rows:
         raise ValueError(f"{name}: no job is left to replay. {' '.join(notes)}".strip())
     if ignored:
         notes.append(f"These fields of the jobs are not modelled: {', '.join(sorted(ignored)[:10]):.300}.")
-    nodes = None
-    if "nb_res" in workload:
-        nodes = -(
-            -int(_number(f"{name}: nb_res", workload["nb_res"], 1, MAX_SIZE, whole=True)) // procs_per_node
-        )
+    nodes = None if workload.nb_res is None else -(-int(workload.nb_res) // procs_per_node)
     submits, runtimes, sizes, estimates, ids = zip(*rows, strict=True)
     return Trace(submits, runtimes, sizes, estimates, job_id=ids, nodes=nodes, notes=notes)
