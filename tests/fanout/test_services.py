@@ -5,6 +5,7 @@ import yaml
 
 import gangsched as gs
 from gangsched import fanout
+from gangsched.fanout._services import Pods
 
 TOML = """nodes = 300
 [[services]]
@@ -187,3 +188,11 @@ def test_a_node_beyond_the_cluster_is_refused_before_the_replay(cli, write, monk
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert f"{path}: " in err
     assert "'a': it is on node 4" in err
+
+
+def test_simulate_lays_the_services_out_once(cli, write, monkeypatch):
+    calls, among = [], Pods.among
+    monkeypatch.setattr(Pods, "among", lambda pods, size: calls.append(pods.count) or among(pods, size))
+    path = write("services: [{name: a, pods: 3}]\nwatchers: [{name: w, pods: 2}]")
+    assert cli("simulate", "--generate", 0.1, "--nodes", 4, "--services", path)[0] == 0
+    assert sorted(calls) == [2, 3]

@@ -15,9 +15,8 @@ from gangsched.cli.loading import check_output
 from gangsched.cli.options import Options, group
 from gangsched.cli.output import print_table
 from gangsched.cli.values import duration
-from gangsched.fanout import Services, Timeline
-from gangsched.fanout._replay import BURSTS, FAILURES
-from gangsched.fanout._services import Layout
+from gangsched.fanout import Timeline
+from gangsched.fanout._replay import BURSTS, FAILURES, counter
 from gangsched.fanout._sizes import ENCODINGS
 
 _PICTURES = ("png", "svg", "pdf")
@@ -91,12 +90,10 @@ def traffic_counter(
         return None
     if options["fanout_interval"] == 0:
         raise ValueError("--fanout-interval must be above 0")
-    services: Services | None = (
+    services = (
         gs.read_services(*options["services"], encoding=options["encoding"]) if options["services"] else None
     )
-    if services is not None:
-        Layout(services, cluster._catalog.size, settings.get("sizes", "protobuf")).check()
-    return lambda result: gs.fanout.replay(result, services, **settings)
+    return counter(cluster._catalog.size, services, **settings)
 
 
 def traffic_figures(traffic: Mapping[str, Timeline]) -> dict[str, Any]:

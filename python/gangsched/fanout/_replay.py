@@ -4,9 +4,9 @@ What is written does not depend on who watches. So the core counts each service'
 each write is then multiplied by the watches that are up at its time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ from gangsched.fanout._sizes import Sizes
 FAILURES = {"unready": ("unready", "ready"), "leave": ("leave", "join")}
 BURSTS = ("together", "one_by_one")
 CAUSES = ("node failures", "pod bursts")
+_SAME_WRITES = (("endpoints",), ("endpoints_truncated",), ("slices", "relay"))
 _DEFAULT = Services(
     notes=(
         "Watch traffic assumes one service on every node, one for each gang, and one watcher on every node.",
@@ -274,11 +275,29 @@ def replay(
         (300, 15)
     """
     _checks.instance("result", result, Result)
+    return counter(result._record.nodes, services, sizes, failure, burst, interval_seconds)(result)
+
+
+def counter(
+    nodes: int,
+    services: Services | None,
+    sizes: Sizes | str = "protobuf",
+    failure: str = "unready",
+    burst: str = "together",
+    interval_seconds: float = 60,
+) -> Callable[[Result], dict[str, Timeline]]:
+    """`replay` for results on so many nodes. It checks its arguments and lays the services out before any replay."""
     _checks.choice("failure", failure, FAILURES)
     _checks.choice("burst", burst, BURSTS)
     interval = _checks.number("interval_seconds", interval_seconds, 1e-9, MAX_SECONDS)
+    layout = Layout(_DEFAULT if services is None else services, max(nodes, 1), sizes)
+    return partial(_count, layout, sizes, failure, burst, interval)
+
+
+def _count(
+    layout: Layout, sizes: Sizes | str, failure: str, burst: str, interval: float, result: Result
+) -> dict[str, Timeline]:
     record, submit = result._record, result.trace.submit
-    layout = Layout(_DEFAULT if services is None else services, max(record.nodes, 1), sizes)
     origin = float(submit.min()) if len(submit) else 0.0
     last = float(record.runs["end"].max(initial=origin))
     timely = record.outages.time <= last
@@ -286,23 +305,23 @@ def replay(
     gangs = _gangs(record)
     starts = np.unique((np.concatenate([outages.time, *gangs[:2]]) - origin) // interval)
 
-    def streams(mode: str) -> Iterator[tuple[Listed, str, _Writes]]:
-        for service, families in layout.families():
-            for family in written(families, mode):
-                yield service, CAUSES[0], _failure_writes(family, outages, failure, mode, family.sizes(sizes))
-        if layout.services._gangs != "none":
-            service = Listed("gangs", headless=layout.services._gangs == "headless")
-            own = sizes if isinstance(sizes, Sizes) else Sizes.measured(sizes)
-            yield service, CAUSES[1], _gang_writes(gangs, outages, burst, mode, own)
-
     audience = cache(lambda watchers: _Audience(layout.by_node(watchers), outages))
     ledgers = {mode: _Ledger(starts) for mode in MODES}
-    for modes in (("endpoints",), ("endpoints_truncated",), ("slices", "relay")):
-        for service, cause, writes in streams(modes[0]):
-            slots = np.searchsorted(starts, (writes.time - origin) // interval)
-            for mode in modes:
-                ledgers[mode].add(
-                    service.name, cause, writes, slots, audience(layout.audience(service)), mode
-                )
+
+    def add(service: Listed, cause: str, writes: _Writes, modes: tuple[str, ...]) -> None:
+        slots = np.searchsorted(starts, (writes.time - origin) // interval)
+        for mode in modes:
+            ledgers[mode].add(service.name, cause, writes, slots, audience(layout.audience(service)), mode)
+
+    for service, families in layout.families():
+        for modes in _SAME_WRITES:
+            for family in written(families, modes[0]):
+                writes = _failure_writes(family, outages, failure, modes[0], family.sizes(sizes))
+                add(service, CAUSES[0], writes, modes)
+    if layout.services._gangs != "none":
+        service = Listed("gangs", headless=layout.services._gangs == "headless")
+        own = sizes if isinstance(sizes, Sizes) else Sizes.measured(sizes)
+        for modes in _SAME_WRITES:
+            add(service, CAUSES[1], _gang_writes(gangs, outages, burst, modes[0], own), modes)
     notes = tuple(layout.notes)
     return {mode: each.timeline(mode, interval, last - origin, notes) for mode, each in ledgers.items()}

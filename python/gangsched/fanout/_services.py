@@ -26,19 +26,29 @@ class Pods:
     per_node: int = 1
     count: int | None = None
 
+    def count_in(self, size: int) -> int:
+        """How many there are in a cluster of that size. It raises if they cannot be in one."""
+        if isinstance(self.nodes, NodeSet):
+            hosts, highest = len(self.nodes), int(self.nodes.to_array().max(initial=-1))
+        else:
+            hosts = size if self.nodes is None else self.nodes
+            highest = hosts - 1
+        if highest >= size:
+            raise ValueError(f"it is on node {highest:,}, but the nodes are those below {size:,}")
+        count = hosts * self.per_node if self.count is None else self.count
+        if count >= NODE_LIMIT:
+            raise ValueError(f"its {count:,} pods are over the limit of {NODE_LIMIT - 1:,}")
+        if count and not hosts:
+            raise ValueError(f"it has {count:,} pods, but no node")
+        return count
+
     def among(self, size: int) -> Integers:
         """The node of each pod, in a cluster of that size."""
+        count = self.count_in(size)
         if isinstance(self.nodes, NodeSet):
             hosts = self.nodes.to_array()
         else:
             hosts = np.arange(size if self.nodes is None else self.nodes)
-        if hosts.max(initial=-1) >= size:
-            raise ValueError(f"it is on node {hosts.max():,}, but the nodes are those below {size:,}")
-        count = len(hosts) * self.per_node if self.count is None else self.count
-        if count >= NODE_LIMIT:
-            raise ValueError(f"its {count:,} pods are over the limit of {NODE_LIMIT - 1:,}")
-        if count and not len(hosts):
-            raise ValueError(f"it has {count:,} pods, but no node")
         return hosts[np.arange(count) * len(hosts) // max(count, 1)]
 
 
@@ -130,7 +140,7 @@ class Services:
 
 
 class Layout:
-    """The services and watchers on a cluster of one size."""
+    """The services and watchers on a cluster of one size. It refuses pods that the cluster has no node for."""
 
     def __init__(self, services: Services, nodes: int | None, sizes: Sizes | str) -> None:
         _checks.instance("services", services, Services)
@@ -141,14 +151,14 @@ class Layout:
         self.nodes = _checks.integer("nodes", services.nodes if nodes is None else nodes, 1, NODE_LIMIT)
         self.services, self.notes = services, list(services.notes)
         self.resized = services.nodes not in (None, self.nodes)
+        watchers = [Pods() if each.grows and self.resized else each.pods for each in services._watchers]
+        for watcher, pods in zip(services._watchers, watchers, strict=True):
+            self._check(f"watcher {watcher.name!r}", pods)
+        for service in services._listed:
+            if (placed := self._placed(service)) is not None:
+                self._check(f"service {service.name!r}", placed)
         # By node, with a last entry of 0 for the pods that have no node.
-        self.watches = [
-            np.bincount(
-                self._among(f"watcher {each.name!r}", Pods() if each.grows and self.resized else each.pods),
-                minlength=self.nodes + 1,
-            )
-            for each in services._watchers
-        ]
+        self.watches = [np.bincount(pods.among(self.nodes), minlength=self.nodes + 1) for pods in watchers]
         if self.resized and any(each.dumped for each in services._listed):
             grown = [each.name for each in services._listed if each.dumped and each.pods]
             self.notes.append(
@@ -157,17 +167,16 @@ class Layout:
                 "and the rest keep their pods."
             )
 
-    def _among(self, what: str, pods: Pods) -> Integers:
+    def _check(self, what: str, pods: Pods) -> None:
         try:
-            return pods.among(self.nodes)
+            pods.count_in(self.nodes)
         except ValueError as error:
             files = ", ".join(self.services._files)
             raise ValueError(f"{files}{': ' * bool(files)}{what}: {error}") from None
 
-    def check(self) -> None:
-        """Raises now what `families` would raise later."""
-        for _ in self.families():
-            pass
+    def _placed(self, service: Listed) -> Pods | None:
+        """None if its endpoints stay as they were dumped."""
+        return None if service.dumped and not self.resized else service.pods
 
     def audience(self, service: Listed) -> tuple[int, ...]:
         """The indices of its watchers."""
@@ -178,13 +187,13 @@ class Layout:
 
     def families(self) -> Iterator[tuple[Listed, list[Family]]]:
         for each in self.services._listed:
-            if each.pods is None or (each.dumped and not self.resized):
+            if (pods := self._placed(each)) is None:
                 yield (
                     each,
                     [f._replace(node=np.where(f.node < 0, -1, f.node % self.nodes)) for f in each.dumped],
                 )
             else:
-                node = self._among(f"service {each.name!r}", each.pods)
+                node = pods.among(self.nodes)
                 lengths = [family.name_bytes for family in each.dumped] or [NAME_BYTES] * each.families
                 yield each, [Family.packed(node, length) for length in lengths]
 
