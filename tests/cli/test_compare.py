@@ -25,6 +25,34 @@ def test_two_backfill_rules(cli, trace):
     assert "mean wait, s 70.0 33.3" in " ".join(cli(*arguments)[1].split())
 
 
+def test_commas_separate_choices(cli, tmp_path):
+    (path := tmp_path / "a,b.py").write_text("def f(view):\n    return view.nodes\n")
+    arguments = ("--backfill", "none, easy", "--backfill", 2, "--order", "fifo,shortest", "--load", "0.5,1")
+    runs = json.loads(
+        cli("compare", "--generate", 0.2, "--nodes", 16, *arguments, "--policy", f"{path}:f", "--json")[1]
+    )["runs"]
+    assert [(run["load"], run["backfill"], run["order"], run["policy"], run["error"]) for run in runs] == [
+        (load, backfill, order, f"{path}:f", None)
+        for load in (0.5, 1)
+        for backfill in ("none", "easy", "2")
+        for order in ("fifo", "shortest")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--load=1,5", "may be a decimal one"),
+        ("--backfill=none,", "empty value"),
+        ("--policy=random,x", "not 'x'"),
+    ],
+)
+def test_a_doubtful_list_is_refused(cli, trace, option, cause):
+    status, out, error = cli("compare", trace, option)
+    assert (status, out) == (2, "")
+    assert cause in error
+
+
 def test_generated_runs_are_those_of_simulate(cli):
     runs = json.loads(
         cli("compare", *GENERATED, "--load", 0.5, "--load", 1, "--seed", 3, "--seeds", 2, "--json")[1]

@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
+from itertools import chain
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ from gangsched.cli.options import Decorator, Options, replay_options, workload_o
 from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
-from gangsched.cli.values import amount, backfill
+from gangsched.cli.values import backfills, loads, rules
 
 _MOST_NOTES = 20
 _METRICS = {
@@ -116,21 +117,24 @@ def _title(options: Options, nodes: int, runs_each: int) -> str:
     return f"{source} on {nodes:,} nodes" + f", means of {runs_each:,} runs" * (runs_each > 1)
 
 
-def _choices(flag: str, default: str, help: str, **more: Any) -> Decorator:
-    return click.option(flag, multiple=True, default=[default], help=f"{help} Repeat it to compare.", **more)
+def _choices(flag: str, parse: Callable[[str], list[Any]], default: str | None, help: str) -> Decorator:
+    return click.option(
+        flag,
+        type=parse,
+        metavar=f"{flag[2:].upper()}[,...]",
+        multiple=True,
+        default=[default] if default else [],
+        callback=lambda context, option, lists: tuple(chain.from_iterable(lists)),
+        help=f"{help} To compare several, repeat it or separate them with commas.",
+    )
 
 
 @click.command()
 @workload_options
-@_choices("--backfill", "easy", f"{', '.join(BACKFILLS)}, or a depth.", type=backfill)
-@_choices("--order", "fifo", f"{', '.join(ORDERS)}, or file.py:function.", metavar="ORDER")
-@_choices("--policy", "best_fit", f"{', '.join(POLICIES)}, or file.py:function.", metavar="POLICY")
-@click.option(
-    "--load",
-    type=amount,
-    multiple=True,
-    help="The part of the cluster's time that jobs ask for. Repeat it to compare.",
-)
+@_choices("--backfill", backfills, "easy", f"{', '.join(BACKFILLS)}, or a depth.")
+@_choices("--order", rules, "fifo", f"{', '.join(ORDERS)}, or file.py:function.")
+@_choices("--policy", rules, "best_fit", f"{', '.join(POLICIES)}, or file.py:function.")
+@_choices("--load", loads, None, "The part of the cluster's time that jobs ask for.")
 @replay_options
 @click.option(
     "--seeds", type=click.IntRange(1, MAX_RUNS), default=1, help="How many seeds to run, from --seed on."

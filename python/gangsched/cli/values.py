@@ -1,6 +1,8 @@
 """Reads the values of options: times, amounts, quotas and topologies."""
 
 import math
+import os
+import re
 
 import click
 
@@ -50,6 +52,30 @@ def backfill(text: str) -> str | int:
     if not text.isdecimal() or not int(text):
         raise ValueError(f"{text!r} is not one of {', '.join(BACKFILLS)}, or a depth of 1 or more")
     return int(text)
+
+
+def _parts(text: str) -> list[str]:
+    parts = [part.strip() for part in text.split(",")]
+    if not all(parts):
+        raise ValueError(f"{text!r} has an empty value")
+    return parts
+
+
+def backfills(text: str) -> list[str | int]:
+    return list(map(backfill, _parts(text)))
+
+
+def loads(text: str) -> list[float]:
+    if re.fullmatch(r"\d+(,\d+)+", text.strip()):
+        raise ValueError(
+            f"a comma in {text!r} may be a decimal one: give each load a point, as in 0.7 or 1.0,2.0"
+        )
+    return list(map(amount, _parts(text)))
+
+
+def rules(text: str) -> list[str]:
+    """Orders or policies. A file's name may have a comma, so text that names a file that exists is not split."""
+    return [text] if os.path.isfile(text.rpartition(":")[0]) else _parts(text)
 
 
 def quota(text: str) -> tuple[str, gs.Quota]:
