@@ -1,4 +1,4 @@
-"""What breaks first as a cluster grows. See docs/capacity.md."""
+"""What breaks first as a cluster grows."""
 
 import math
 from bisect import bisect_left
@@ -21,7 +21,16 @@ NOTICE = "This is a model, not a measurement of your cluster. Replace its assume
 
 @dataclass(frozen=True)
 class Part:
-    """`breaks_at_nodes` is the first count at which the value is over the limit, or None if none is."""
+    """One limit within a budget.
+
+    Attributes:
+        name: What is limited, such as `"busiest server"`.
+        value: What the cluster uses at the size that was asked about.
+        limit: The most that it may use.
+        unit: The unit of the value and the limit.
+        breaks_at_nodes: The fewest nodes at which the value is over the limit. It is None if the value is
+            within the limit even at 4,194,304 nodes.
+    """
 
     name: str
     value: float
@@ -31,12 +40,30 @@ class Part:
 
     @property
     def broken(self) -> bool:
+        """Whether the value is over the limit."""
         return self.value > self.limit
 
 
 @dataclass(frozen=True)
 class Budget(Part):
-    """Its figures are those of `part`, the one of its parts that breaks first."""
+    """One thing that a growing cluster can run out of, such as addresses.
+
+    Its `value`, `limit`, `unit`, `breaks_at_nodes` and `broken` are those of the part that breaks first. A remedy
+    can change which part that is, and so the unit.
+
+    Attributes:
+        name: One of the ten that `capacity` lists.
+        source: The coefficients that it used, grouped as measured, published, assumed or user.
+        remedy: Its remedies, with "(on)" after those in force.
+        part: The name of the part that breaks first.
+        parts: Each of its limits.
+        coefficients: The keys of the coefficients that it used.
+
+    Examples:
+        >>> arp = gs.capacity(7500, overrides={"arp_limit": 4096})["arp"]
+        >>> arp.broken, arp.breaks_at_nodes, arp.remedy
+        (True, 4066, 'larger_arp_table')
+    """
 
     source: str = field(repr=False)
     remedy: str
@@ -51,7 +78,22 @@ def breaking_order(part: Part) -> float:
 
 @dataclass(frozen=True)
 class Capacity:
-    """A model's budgets at one size of cluster. Index it by a budget's name."""
+    """What `capacity` returns: the budgets at one size of cluster.
+
+    Index it by a budget's name. An unknown name raises KeyError.
+
+    Attributes:
+        nodes: The size that was asked about.
+        remedies: The remedies in force.
+        budgets: The ten budgets.
+        coefficients: Every number of the model, by key. Each has a `value`, `unit`, `label` and `source`.
+        notes: What was assumed in reading the file, such as its encoding.
+
+    Examples:
+        >>> result = gs.capacity(7500, overrides={"arp_limit": 4096})
+        >>> result["arp"].limit, result.coefficients["arp_limit"].label
+        (4096, 'user')
+    """
 
     nodes: int
     remedies: tuple[str, ...]
@@ -68,11 +110,20 @@ class Capacity:
 
     @property
     def breaks_first(self) -> Budget | None:
+        """The budget that breaks at the fewest nodes, or None if none ever breaks."""
         first = min(self.budgets, key=breaking_order)
         return first if first.breaks_at_nodes else None
 
     def to_dict(self) -> dict[str, Any]:
-        """What `gangsched capacity --json` prints."""
+        """Gives the document that `gangsched capacity --json` prints.
+
+        Returns:
+            A dict of plain values.
+
+        Examples:
+            >>> list(gs.capacity(7500).to_dict())
+            ['model', 'nodes', 'remedies', 'breaks_first', 'budgets', 'coefficients']
+        """
         first = self.breaks_first
         return {
             "model": NOTICE,
@@ -129,10 +180,35 @@ def capacity(
     remedies: Iterable[str] = (),
     encoding: str | None = None,
 ) -> Capacity:
-    """Models ten budgets of a Kubernetes cluster of so many nodes, and the size at which each breaks.
+    """Estimates what breaks first as a Kubernetes cluster grows, and at what size.
 
-    `config` is a TOML, YAML or JSON file, or a mapping. `overrides` has the same keys, and wins.
-    `encoding` is that of the file, as for `read_trace`.
+    The ten budgets are `watch`, `heap`, `join`, `etcd`, `address`, `arp`, `dns`, `prometheus`, `image` and
+    `egress`. This is a model: most of its coefficients are assumed, and no budget has been checked against a
+    large cluster. Put in your own numbers before you act on it.
+
+    Args:
+        nodes: The size of the cluster, from 1 to 4,194,304.
+        config: Your own numbers, as a mapping or a TOML, YAML or JSON file. Its keys are those of
+            `Capacity.coefficients`, and also `remedies` and `teams`. A team has a `share` of the nodes, and may
+            have its own `egress_per_node` and `egress_limit`. Bytes may have a unit, as in `"8GB"`.
+        overrides: A mapping with the same keys, which wins over `config`.
+        remedies: The remedies to switch on, beside those in `config`. Each budget's `remedy` names its own, and
+            `"all"` is every one. All start off, even those that your cluster may have, such as `"slices"`.
+        encoding: The encoding of the file, as for `read_trace`.
+
+    Returns:
+        A `Capacity`, with each budget's value, limit and breaking size.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: A key or a remedy is unknown, a number is out of range, or the file is not valid.
+        OSError: The file cannot be read.
+
+    Examples:
+        >>> gs.capacity(7500).breaks_first.name
+        'address'
+        >>> gs.capacity(7500, remedies=["alias_addresses"])["address"].remedy
+        'alias_addresses (on)'
     """
     from gangsched._capacity.budgets import BUDGETS
     from gangsched._capacity.config import gather

@@ -151,13 +151,52 @@ def compare(
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> Comparison:
-    """Replays every combination of the rules and loads, for each seed and window. Other options are `simulate`'s.
+    """Replays a trace under every combination of the rules and loads, for each seed and window.
 
-    An order or a policy may also be "file.py:function", and a mapping gives each a name. `seeds` is a count or the
-    seeds. `windows` cuts the trace into parts with equally many jobs. A `load` is the share of the cluster's time
-    that the jobs ask for, reached by scaling the times between submits; but if `trace` is a function, it is called
-    with `rng=` and any `load=`. Fragmentation is taken at `level`: by default the topology's finest, or "node".
-    It runs on `workers` cores, by default all; or on `executor`: a concurrent.futures one, a Dask client or address.
+    Built-in rules run in threads. Your own functions run in other processes, and what they print goes to
+    standard error. Your script needs no `__main__` guard. A function that cannot be pickled runs in a thread.
+
+    A run that raises an error, or whose process dies, goes into `Comparison.failures`, and the others carry on.
+    Ctrl-C ends all the runs on this machine's cores. On your own process pool or on Dask, it cancels only the
+    runs that have not begun.
+
+    Args:
+        cluster: The cluster, which is copied and not changed.
+        trace: The jobs, or a function that makes them. The function is called with `rng=` for each seed, and
+            with `load=` if there is one.
+        backfill: One value or several, each as for `simulate`.
+        order: One order, several, or a mapping from your names to orders. Each is as for `simulate`, or
+            `"file.py:function"`.
+        policy: One policy, several, or a mapping, in the same way.
+        load: One load or several. A load is the share of the cluster's time that the jobs ask for, from the
+            first submit to the last. The times between submits are scaled to reach it. None keeps them.
+        seeds: How many seeds to run, or the seeds themselves. Each seeds random faults, the `"random"` policy
+            and the trace function.
+        windows: Into how many parts to cut the trace, in order of submission. The parts have equally many jobs.
+            Each starts with an empty queue, so keep them long compared with the runtimes.
+        level: The level at which to measure fragmentation. By default it is the topology's finest, or `"node"`.
+        executor: Where to run, if not on this machine's cores: a `concurrent.futures` executor, which is left
+            open, a Dask client, or the address of a Dask scheduler.
+        workers: How many of this machine's cores to use. By default it uses all.
+        progress: A function that is called in your thread with the share of the work that is done, from 0 to 1.
+        **options: Other arguments of `simulate`, such as `faults` and `quotas`, but not `rng` or `pod_by_pod`.
+            They apply to every run.
+
+    Returns:
+        A `Comparison`, which has every run and a summary of each combination.
+
+    Raises:
+        TypeError: An argument has the wrong type, or `simulate` has no such option.
+        ValueError: A value is not valid or is given twice, a rule's file does not load, there are more windows
+            than jobs or more than 100,000 runs, or both `workers` and `executor` are given.
+        OSError: A rule's file cannot be read, or no Dask scheduler answers at the address.
+        ImportError: Dask is asked for, and the `dask` extra is not installed.
+
+    Examples:
+        >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
+        >>> comparison = gs.compare(gs.Cluster.uniform(2), trace, backfill=["none", "easy"])
+        >>> [(row["label"], round(row["mean_wait"])) for row in comparison.summary()]
+        [('backfill none', 73), ('backfill easy', 33)]
     """
     from gangsched._compare.executors import Grid
 

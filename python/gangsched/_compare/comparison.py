@@ -30,9 +30,23 @@ Samples = dict[tuple[int, int], dict[str, float]]
 
 @dataclass(frozen=True)
 class Run:
-    """One replay. `figures` has FIGURES, unless it failed: then it is empty, and `error` says why.
+    """One replay of a `Comparison`.
 
-    `digest` has what the plots need, for the first seed and window only.
+    Attributes:
+        backfill: The name of its backfill rule.
+        order: The name of its order.
+        policy: The name of its policy.
+        load: Its load, or None for the trace's own.
+        seed: Its seed.
+        window: Which part of the trace it replayed, from 0.
+        error: Why it failed, or None if it gave a result.
+        figures: `Result.summary()`, with `median_wait`, `p99_wait` and `fragmentation`. Empty if it failed.
+        waits_by_size: As `Result.waits_by_size()` gives them.
+        waits_by_team: As `Result.waits_by_team()` gives them.
+        gpu_hours: As `Result.gpu_hours()` gives them.
+        unit: What those hours are of: `"GPU"` or `"node"`.
+        notes: The notes of its trace and its result.
+        digest: What the plots need. Only the first seed and window have one.
     """
 
     backfill: str
@@ -52,6 +66,7 @@ class Run:
 
     @property
     def setting(self) -> dict[str, Any]:
+        """Its `backfill`, `order`, `policy` and `load`."""
         return {name: getattr(self, name) for name in (*RULES, "load")}
 
 
@@ -83,7 +98,27 @@ def _estimate(values: Iterable[float], resample: bool) -> dict[str, float]:
 
 
 class Comparison:
-    """`runs` has every replay, in the grid's order, and `failures` those of them that gave no result."""
+    """The replays that `compare` made. Its length is the number of runs.
+
+    Args:
+        runs: The runs, such as some of those of another comparison.
+        notes: Notes to put before those of the runs.
+        one_trace: Whether every seed replayed the same jobs. If so, the seeds of a window count as one sample.
+
+    Attributes:
+        runs: Every replay, ordered by load, backfill, order, policy, seed and window. Each has those six as
+            attributes, and also `figures` and `error`.
+        failures: The runs that gave no result. The `error` of each says why.
+        notes: What was changed or assumed, and cautions about the intervals.
+
+    Examples:
+        >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
+        >>> comparison = gs.compare(gs.Cluster.uniform(2), trace, backfill=["none", "easy"])
+        >>> comparison
+        <Comparison: 2 runs of 2 settings, 0 failed>
+        >>> comparison.runs[0].backfill, comparison.runs[0].figures["median_wait"]
+        ('none', 100.0)
+    """
 
     def __init__(self, runs: Iterable[Run], notes: Iterable[str] = (), *, one_trace: bool = True) -> None:
         self.runs = tuple(runs)
@@ -164,11 +199,32 @@ class Comparison:
         }
 
     def summary(self) -> list[dict[str, Any]]:
-        """A row for each setting of the rules and load, with each figure's mean over the seeds and windows.
+        """Sums up each combination of the rules and load, and compares it with a baseline.
 
-        `intervals` has each metric's 95% interval, as (low, high). `differences` has its mean, low and high against
-        the `baseline`, paired by seed and window; that is the first setting at the same load that gave a result, and
-        has None there. An interval that the runs cannot give is NaN.
+        Each figure is a mean over the seeds and windows, so `p99_wait` is the mean of the runs' 99th percentiles.
+        Intervals are 95% percentile bootstrap intervals, and differences are paired by seed and window. An
+        interval is NaN if there is only one sample, or if the seeds changed nothing.
+
+        Returns:
+            A dict for each combination, with these keys.
+
+            - `label`, `backfill`, `order`, `policy`, `load`: the combination.
+            - `runs`, `failed`: how many runs gave a result, and how many did not.
+            - The keys of `Result.summary()`, with `median_wait` and `p99_wait` in seconds.
+            - `fragmentation`: the mean at 128 even times, from the first submit to when the last job would end
+              if none waited.
+            - `waits_by_size`, `waits_by_team`, `gpu_hours`: as a `Result` gives them.
+            - `intervals`: `(low, high)` for the three waits, the slowdown, utilization, goodput and fragmentation.
+            - `baseline`: the label of the first combination at the same load that gave a result.
+            - `differences`: the `mean`, `low` and `high` of the difference from the baseline, for each figure
+              that has an interval. It is None for the baseline itself.
+
+        Examples:
+            >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
+            >>> comparison = gs.compare(gs.Cluster.uniform(2), trace, backfill=["none", "easy"])
+            >>> none, easy = comparison.summary()
+            >>> easy["baseline"], round(easy["differences"]["mean_wait"]["mean"])
+            ('backfill none', -40)
         """
         baselines: dict[float | None, tuple[Any, ...]] = {}
         for setting in sorted(self._groups, key=lambda setting: not self._samples[setting]):
@@ -176,7 +232,19 @@ class Comparison:
         return [self._row(setting, baselines[setting[-1]]) for setting in self._groups]
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """Columns with an entry for each run. A failed run has NaN for its figures, and text in `error`."""
+        """Gives the runs as columns, ready for a data frame.
+
+        Returns:
+            An array with an entry for each run, for each of: `backfill`, `order`, `policy`, `load`, `seed`,
+            `window`, the run's figures, its hours by use (such as `useful_hours`) and `error`. A failed run has
+            NaN for its figures. The others have an empty `error`.
+
+        Examples:
+            >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
+            >>> comparison = gs.compare(gs.Cluster.uniform(2), trace, backfill=["none", "easy"])
+            >>> comparison.to_arrays()["median_wait"].tolist()
+            [100.0, 0.0]
+        """
         runs, text = self.runs, np.dtypes.StringDType()
         return {
             **{name: np.array([getattr(run, name) for run in runs], text) for name in RULES},
@@ -190,9 +258,36 @@ class Comparison:
         }
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Writes `to_arrays()`, whole or not at all."""
+        """Writes `to_arrays()` as CSV, whole or not at all.
+
+        Args:
+            path: The file to write or replace.
+
+        Raises:
+            OSError: The file cannot be written.
+
+        Examples:
+            >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
+            >>> comparison = gs.compare(gs.Cluster.uniform(2), trace, backfill=["none", "easy"])
+            >>> comparison.to_csv("runs.csv")
+            >>> import pathlib
+            >>> pathlib.Path("runs.csv").read_text().split(",")[:3]
+            ['backfill', 'order', 'policy']
+        """
         export(path, self.to_arrays(), "csv")
 
     def to_parquet(self, path: str | os.PathLike[str]) -> None:
-        """The same, with the `parquet` extra."""
+        """Writes `to_arrays()` as Parquet, whole or not at all.
+
+        Args:
+            path: The file to write or replace.
+
+        Raises:
+            OSError: The file cannot be written.
+
+        Examples:
+            >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
+            >>> comparison = gs.compare(gs.Cluster.uniform(2), trace, backfill=["none", "easy"])
+            >>> comparison.to_parquet("runs.parquet")
+        """
         export(path, self.to_arrays(), "parquet")

@@ -34,9 +34,27 @@ def write_report(
     price: float | None = None,
     traffic: Mapping[str, Timeline] | None = None,
 ) -> None:
-    """Writes one self-contained HTML page, whole or not at all. `price` is that of a GPU-hour.
+    """Writes a replay or a comparison as one HTML page of tables and plots.
 
-    `traffic`, from `fanout.replay` of the same result, adds a section.
+    The page needs no other file, no script and no network. It is written whole or not at all. For a comparison,
+    the tables have every setting, and the plots have the first eight.
+
+    Args:
+        subject: What `simulate` or `compare` returns.
+        path: The file to write or replace.
+        title: The page's heading.
+        price: The price of a GPU-hour, or of a node-hour on a cluster without GPUs. It adds costs to the page.
+        traffic: What `fanout.replay` returns for the same result. It adds a section on watch traffic.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: The path is empty, the price is negative or not finite, or a comparison is given `traffic`.
+        OSError: The file cannot be written.
+        ImportError: The `plot` extra is not installed.
+
+    Examples:
+        >>> result = gs.simulate(gs.Cluster.uniform(4), gs.Trace(submit=[0, 0], runtime=[600, 60], size=[3, 2]))
+        >>> gs.write_report(result, "report.html", title="Two jobs", price=2.5)
     """
     if not isinstance(subject, Result | Comparison):
         raise TypeError(f"a report is of a Result or a Comparison, not {type(subject).__name__}")
