@@ -219,7 +219,8 @@ def last(view):
 
 def host():
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
-    return handlers, signal.pthread_sigmask(signal.SIG_BLOCK, []), dict(os.environ), multiprocessing.current_process().daemon
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    return handlers, mask, dict(os.environ), multiprocessing.current_process().daemon
 
 def run():
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])

@@ -11,6 +11,7 @@ PROFILES = {
     "b": {"type": "DelayProfile", "delay": 2.5},
     "both": {"type": "composed", "repeat": 2, "seq": ["a", "b", "a"]},
     "flops": {"type": "parallel_homogeneous", "cpu": 1e9, "com": 0},
+    "typo": {"type": "Delay", "delay": 10},
     "loop": {"type": "composed", "seq": ["loop"]},
 }
 
@@ -45,6 +46,7 @@ def test_resources_are_processors(tmp_path):
     [
         ({"profile": "loop"}, "contains itself"),
         ({"profile": "x"}, "'x' is not defined"),
+        ({"profile": "typo"}, "must be 'delay', not 'Delay'"),
         ({"res": 1.5}, "res must be a whole number"),
         ({"subtime": None}, "subtime must be a number"),
     ],

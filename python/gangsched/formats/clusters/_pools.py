@@ -186,7 +186,7 @@ def _read_pool(
     resources, labels, taints = pool.resources, pool.labels, list(map(str, pool.taints))
     check_memory(resources.get("memory"), inventory)
     listed = expand(",".join(pool.cordoned), NODE_LIMIT)
-    cordoned = set(names if listed == ["true"] else [] if listed == ["false"] else listed)
+    cordoned = set({"true": names, "false": []}.get(",".join(listed).lower(), listed))
     if strangers := cordoned.difference(names):
         raise ValueError(f"cordoned names {min(strangers)!r}, which is not in the pool")
     # A label that the pool gives itself puts all of it in that one domain.

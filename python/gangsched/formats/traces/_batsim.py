@@ -76,6 +76,8 @@ class _Profiles:
                 f"{what} contains itself, or is nested over the limit of {MAX_PROFILE_DEPTH} deep"
             )
         kind = profile.get("type", "delay")
+        if "delay" in profile and kind not in (*_DELAYS, *_SEQUENCES) and "runtime" not in profile:
+            raise ValueError(f"{what} has a delay, so its type must be 'delay', not {kind!r:.40}")
         schema: Any = _Delay if kind in _DELAYS else _Sequence if kind in _SEQUENCES else _OnPlatform
         with reading(what):
             found: _Delay | _Sequence | _OnPlatform = convert(profile, schema, strict=False)
