@@ -263,7 +263,6 @@ class Result:
             path: The file to write. It is replaced whole or not at all.
 
         Raises:
-            ImportError: pyarrow is not installed.
             OSError: The file cannot be written.
 
         Examples:
