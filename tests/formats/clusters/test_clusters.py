@@ -205,8 +205,8 @@ def test_blocks_and_uneven_trees(read):
     assert cluster.node("x").labels == {"core": "root", "spine": "s3", "switch": "s3"}
 
 
-@pytest.mark.parametrize(("flag", "free"), [("true", 0), ("True", 0), ("FALSE", 2), ("a-1", 1)])
-def test_cordoned_is_a_flag_in_any_case_or_names(read, flag, free):
+@pytest.mark.parametrize(("flag", "free"), [("true", 0), ("false", 2), ("a-1", 1)])
+def test_cordoned_is_a_flag_or_names(read, flag, free):
     assert len(read(f"name: a\ncount: 2\ncordoned: {flag}").free) == free
 
 

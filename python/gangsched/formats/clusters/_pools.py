@@ -13,7 +13,16 @@ from gangsched.formats.clusters._resources import check_memory, resource_of, spl
 from gangsched.formats.kubernetes._schemas import Taint
 from gangsched.formats.slurm._hostlist import expand
 from gangsched.formats.tables._table import key as key_of
-from gangsched.formats.text._schemas import Count, PositiveCount, Text, as_integer, as_list, convert, respell
+from gangsched.formats.text._schemas import (
+    Count,
+    PositiveCount,
+    Text,
+    as_integer,
+    as_list,
+    as_mapping,
+    convert,
+    respell,
+)
 
 _Amount: Any = int | float | str
 
@@ -39,6 +48,8 @@ class _Pool(Struct):
     description: Any = None
 
 
+# As an error lists them: the commonest resources may be keys of the pool itself.
+_POOL_KEYS = (*_Pool.__struct_fields__[:4], "cpu", "memory", "gpu", *_Pool.__struct_fields__[4:])
 _TOP_SYNONYMS = dict.fromkeys(
     ("pool", "nodes", "node", "nodepools", "nodepool", "nodegroups", "groups"), "pools"
 )
@@ -105,10 +116,10 @@ _FORMS: dict[str, Callable[[Any], Any]] = {
 
 def _pool(given: Any) -> _Pool:
     """The resources and labels that are keys of the pool itself are moved to where they belong."""
-    given = convert(given, dict[str, Any], "a pool")
+    given = as_mapping(given, _POOL_KEYS)
     own = {key: value for key, value in given.items() if key_of(key) in _LABEL_KEYS or _resource(key, "")}
     rest = _gather_widths({key: value for key, value in given.items() if key not in own})
-    fields = respell(rest, (*_Pool.__struct_fields__, "cpu", "memory", "gpu"), _pool_key)
+    fields = respell(rest, _POOL_KEYS, _pool_key)
     pool = convert(fields | {key: form(fields[key]) for key, form in _FORMS.items() if key in fields}, _Pool)
     amounts = list(pool.resources.items())
     for spelling, value in own.items():
@@ -186,7 +197,7 @@ def _read_pool(
     resources, labels, taints = pool.resources, pool.labels, list(map(str, pool.taints))
     check_memory(resources.get("memory"), inventory)
     listed = expand(",".join(pool.cordoned), NODE_LIMIT)
-    cordoned = set({"true": names, "false": []}.get(",".join(listed).lower(), listed))
+    cordoned = set(names if listed == ["true"] else [] if listed == ["false"] else listed)
     if strangers := cordoned.difference(names):
         raise ValueError(f"cordoned names {min(strangers)!r}, which is not in the pool")
     # A label that the pool gives itself puts all of it in that one domain.

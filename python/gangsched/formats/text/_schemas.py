@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
@@ -123,14 +123,20 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def respell(given: object, keys: Iterable[str], meaning: Callable[[str, Any], str]) -> dict[str, Any]:
+def as_mapping(given: object, keys: Sequence[str]) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise ValueError(f"expected keys such as {', '.join(keys[:3])}, not {given!r:.60}")
+    return given
+
+
+def respell(given: object, keys: Sequence[str], meaning: Callable[[str, Any], str]) -> dict[str, Any]:
     """A mapping written by hand, with its keys as the schema spells them, and without its nulls.
 
     `meaning` is given each key as lower-case letters and digits, and its value. Keys that start with x- or $ are
     for other tools.
     """
-    keys, fields = list(keys), {}
-    for spelling, value in convert(given, dict[str, Any]).items():
+    fields = {}
+    for spelling, value in as_mapping(given, keys).items():
         key = meaning("".join(filter(str.isalnum, spelling.lower())), value)
         if key in fields:
             raise ValueError(f"{spelling!r} gives {key} a second time")

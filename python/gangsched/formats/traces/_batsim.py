@@ -106,8 +106,12 @@ def is_meant(documents: list[Any]) -> bool:
 def read(name: str, documents: list[Any], procs_per_node: int, columns: Mapping[str, str]) -> Trace:
     if columns:
         raise ValueError(f"{name}: columns were named, but this is JSON and not a table")
-    with reading(f"{name}: this JSON is not a Batsim workload"):
-        workload = convert(documents[0] if len(documents) == 1 else documents, _Workload, strict=False)
+    document = documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else {}
+    for key, kind in {"jobs": "a list", "profiles": "an object"}.items():
+        if key not in document:
+            raise ValueError(f"{name}: this JSON is not a Batsim workload, which has {kind} of {key!r}")
+    with reading(name):
+        workload = convert(document, _Workload, strict=False)
     profiles, rows = _Profiles(workload.profiles), []
     tally: Counter[tuple[str, str]] = Counter()
     ignored: set[str] = set()
