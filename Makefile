@@ -4,7 +4,7 @@ SAVE ?= .benchmarks/latest.json
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test compare-release soak sanitize fuzz lint bench gate baseline build clean
+.PHONY: run test docs compare-release soak sanitize fuzz lint bench gate baseline build clean
 
 run: build
 	$(BIN)/gangsched demo
@@ -32,6 +32,9 @@ lint: build $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest gangsched._core
 
+docs: build $(VENV)/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
 bench: build $(VENV)/.bench
 	@mkdir -p "$$(dirname "$(SAVE)")"
 	$(BIN)/pytest bench -q --benchmark-quiet --benchmark-json="$(SAVE)" \
@@ -57,7 +60,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	GANGSCHED_SKIP_CORE=1 $(PIP) --no-build-isolation --editable .
 	touch $@
 
-$(VENV)/.bench $(VENV)/.fuzz $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.bench $(VENV)/.docs $(VENV)/.fuzz $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(PIP) --group $*
 	touch $@
 

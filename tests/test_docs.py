@@ -1,35 +1,87 @@
-"""The manual's Python runs as it stands: each page in one namespace, in an empty folder."""
+"""The manual's code runs and prints what the pages show. `make docs` checks the links and anchors of the site."""
 
 import re
-import sys
-import textwrap
 
 import pytest
 
+import gangsched as gs
+from gangsched import plot
+from tests.support.manual import DOCS, PAGES, commands, program, run_page
 from tests.support.samples import ROOT
-from tests.support.tools import run
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.M | re.S)
 
 
-def program(page):
-    """The page's blocks, each on its own lines, so that a traceback gives the line of the page."""
-    text, code = page.read_text(encoding="utf-8"), ""
-    for block in BLOCK.finditer(text):
-        code += "\n" * (text.count("\n", 0, block.start(1)) - code.count("\n")) + textwrap.dedent(block[1])
-    return code
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if program(page)], ids=lambda page: page.name)
-def test_python_blocks_run(page, tmp_path):
-    script = tmp_path / f"page_{page.stem}.py"
-    script.write_text(program(page), encoding="utf-8")
-    run(sys.executable, "-W", "error", script, cwd=tmp_path, timeout=120)
+@pytest.mark.parametrize("page", [page for page in PAGES if program(page) or any(commands(page))], ids=name)
+def test_the_page_runs(page, tmp_path):
+    run_page(page, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
-    links = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\nassert False\n```",
+        '```python\nprint(1)\n```\n```text title="Output"\n2\n```',
+        '```python\nprint(1)\nprint(2)\n```\n```text title="Output"\n2\n1\n```',
+        "```console\n$ gangsched --no-such-flag\n```",
+        "```console\n$ gangsched --version\nsomething else\n```",
+    ],
+)
+def test_a_wrong_page_fails(text, tmp_path):
+    page = tmp_path / "wrong.md"
+    page.write_text(text)
+    with pytest.raises(AssertionError):
+        run_page(page, tmp_path)
+
+
+def test_commands_that_are_not_run_use_flags_that_exist():
+    used = {
+        f"{' '.join(words[: 3 if words[1] == 'kube' else 2])} {word}"
+        for page in PAGES
+        for words, _ in commands(page, "sh")
+        if words[:1] == ["gangsched"]
+        for word in words
+        if word.startswith("--")
+    }
+    assert used
+    assert used - set((ROOT / "tests/surface.txt").read_text().splitlines()) == set()
+
+
+def test_the_reference_has_every_public_name_once():
+    listed = [
+        found
+        for page in DOCS.glob("reference/api/*.md")
+        for found in re.findall(r"^::: (\S+)", page.read_text(encoding="utf-8"), re.M)
+    ]
+    public = {f"{module.__name__}.{key}" for module in (gs, gs.fanout, plot) for key in module.__all__}
+    assert sorted(listed) == sorted(public - {"gangsched.fanout"})
+
+
+def test_the_tutorial_and_guides_stay_short():
+    pages = [DOCS / "tutorial.md", *DOCS.glob("guides/**/*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) < 12_000
+
+
+def test_the_readme_links_to_files():
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]+)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert links
+    assert [link for link in links if not (ROOT / link).exists()] == []
+
+
+def test_pages_that_the_source_names_exist():
+    suffixes = {".py", ".pyx", ".pxd", ".pyi", ".h"}
+    files = [
+        path
+        for folder in ("core", "python", "tests", "bench")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in suffixes
+    ]
+    named = {
+        (name(path), page)
+        for path in files
+        for page in re.findall(r"\bdocs/[\w/-]+\.md\b", path.read_text(encoding="utf-8"))
+    }
+    assert named
+    assert sorted(each for each in named if not (ROOT / each[1]).exists()) == []

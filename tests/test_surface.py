@@ -5,14 +5,12 @@
 
 import dataclasses
 import inspect
-import re
 from pathlib import Path
 
 import click
 
 import gangsched as gs
 from gangsched import cli, plot
-from tests.support.samples import ROOT
 
 
 def call(name, function):
@@ -64,12 +62,6 @@ KEPT = Path(__file__).with_name("surface.txt")
 
 def test_nothing_public_has_gone_or_come_unnoticed():
     assert surface() == KEPT.read_text().splitlines()
-
-
-def test_the_manual_mentions_every_public_name():
-    words = {word for page in ROOT.glob("docs/*.md") for word in re.findall(r"\w+", page.read_text("utf-8"))}
-    names = {line.rpartition(".")[2] for line in surface() if re.fullmatch(r"[\w.]+", line)}
-    assert sorted(names - words - set(dir(frozenset))) == []
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Counts the instructions of the hot paths, and fails if they have grown. See docs/benchmarks.md."""
+"""Counts the instructions of the hot paths, and fails if they have grown. See docs/contributing.md."""
 
 import argparse
 import json

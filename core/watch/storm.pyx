@@ -1,4 +1,4 @@
-"""The event loop of a storm of requests on API servers. docs/storms.md gives the rules.
+"""The event loop of a storm of requests on API servers. docs/reference/storms.md gives the rules.
 
 A server works first come, first served, and every cost is known ahead, so a request's fate is known when it
 arrives. Each client has two lanes, with one request at a time in each: its errands, and its heartbeats.

@@ -1,4 +1,4 @@
-"""Draws the README's picture: python docs/examples/picture.py docs/backfill.png"""
+"""Draws the README's picture: python docs/examples/picture.py docs/images/backfill.png"""
 
 import sys
 

@@ -14,7 +14,7 @@ from gangsched._capacity.config import gather
 from gangsched._core import NODE_LIMIT
 from tests.support.samples import ROOT
 
-PAGE = ROOT / "docs" / "capacity.md"
+PAGE = ROOT / "docs/reference/capacity.md"
 
 
 def parts(budget):

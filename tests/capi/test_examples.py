@@ -1,4 +1,4 @@
-"""The examples of docs/embedding.md. tests/test_packaging.py builds the two clients against a wheel."""
+"""The examples of docs/guides/embed.md. tests/test_packaging.py builds the two clients against a wheel."""
 
 import runpy
 

@@ -181,4 +181,4 @@ def test_the_manual_gives_the_waits_that_the_script_measures():
     output = run(sys.executable, EXAMPLES / "within_waits.py", sample("data/traces/theta-15k.swf"))
     rows = [line for line in output.splitlines() if line.startswith("|")]
     assert len(rows) == 6
-    assert set(rows) <= set((ROOT / "docs" / "policies.md").read_text(encoding="utf-8").splitlines())
+    assert set(rows) <= set((ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8").splitlines())

@@ -1,4 +1,4 @@
-"""The rules of docs/storms.md in plain Python. Each client's errands and heartbeats are generators."""
+"""The rules of docs/reference/storms.md in plain Python. Each client's errands and heartbeats are generators."""
 
 import heapq
 import itertools

@@ -227,6 +227,6 @@ def test_bad_input_is_named(options, cause):
 
 
 def test_the_docs_give_every_coefficient():
-    page = (Path(__file__).parents[2] / "docs/storms.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/storms.md").read_text()
     for name, each in Storm(1).coefficients.items():
         assert f"| `{name}` | {each.value:,.12g} | {each.label} | {each.source} |" in page

@@ -1,4 +1,4 @@
-"""The capacity model's coefficients. A test keeps the table in docs/capacity.md in step."""
+"""The capacity model's coefficients. A test keeps the table in docs/reference/capacity.md in step."""
 
 from dataclasses import asdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""Version 1 of the saved state, which docs/saving.md describes.
+"""Version 1 of the saved state, which docs/reference/saved-state.md describes.
 
 What a release has written must open in every later one: add a version and a migration, and change nothing here.
 """

@@ -1,4 +1,4 @@
-"""The numbers behind a storm. The table in docs/storms.md is checked against them."""
+"""The numbers behind a storm. The table in docs/reference/storms.md is checked against them."""
 
 from gangsched.fanout._coefficients import Coefficient
 

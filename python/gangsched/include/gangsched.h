@@ -1,7 +1,7 @@
 /* gangsched's C API: one table of functions. Compile with -I at gangsched.get_include(), and link nothing.
  *
  * A release only ever adds to the end of the table, and raises GANGSCHED_API_VERSION when it does. So a client
- * runs with the release that it was built against and with any later one. docs/embedding.md has examples.
+ * runs with the release that it was built against and with any later one. docs/guides/embed.md has examples.
  *
  * Functions that take a PyObject need the GIL, and on failure return NULL or -1 with a Python exception set.
  * All others may be called with or without the GIL, from any thread, and return a status. A call that does not
