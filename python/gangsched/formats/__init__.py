@@ -14,7 +14,7 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._model.trace import MAX_SIZE, Trace
 from gangsched.fanout import Services
 from gangsched.formats.slurm import _sacct, _sacct_rows
-from gangsched.formats.tables import _delimited, _json, _table
+from gangsched.formats.tables import _header, _json, _table
 from gangsched.formats.text import _text
 from gangsched.formats.text._encoding import decoding
 from gangsched.formats.text._errors import one_line_errors
@@ -27,14 +27,16 @@ _TOML_SETTING = re.compile(r"""\s*+[\w."'-]++\s*+=""")
 def _is_table(lines: list[str], known: _table.Known) -> bool:
     """A file that is neither is left to the reader that can best say what is wrong with it."""
     first = next((line for line in lines if line.strip() and not line.lstrip().startswith(";")), "")
-    if _delimited.best_header(lines, known) is None:
-        return bool(re.match(r"[^{\[]*?[^\W\d][^,;\t|]*[,;\t|]", first[:200])) and not _SWF_ROW.match(first)
-    return not _SWF_ROW.match(first)
+    if _SWF_ROW.match(first):
+        return False
+    return bool(
+        re.match(r"[^{\[]*?[^\W\d][^,;\t|]*[,;\t|]", first[:200]) or _header.best_header(lines, known)
+    )
 
 
 def _is_toml(lines: list[str]) -> bool:
     """A title above a log can look like TOML, so all of the first lines must be TOML."""
-    if not any(map(_TOML_SETTING.match, lines[: _delimited.MAX_TITLE_LINES])):
+    if not any(map(_TOML_SETTING.match, lines[: _header.MAX_TITLE_LINES])):
         return False
     from gangsched.formats.text._documents import read_toml
 
@@ -47,7 +49,7 @@ def _is_toml(lines: list[str]) -> bool:
 
 def _peek(blocks: Iterator[_text.Block]) -> tuple[list[str], Iterator[_text.Block]]:
     """The first lines, and all the blocks still."""
-    lines = _delimited.first_lines(blocks)
+    lines = _header.first_lines(blocks)
     return lines, chain([_text.Block(1, "\n".join(lines))], blocks)
 
 
@@ -77,7 +79,12 @@ def _read_jobs(
                 return _swf.read(name, blocks, procs_per_node)
             else:
                 table = _table.from_blocks(
-                    name, blocks, known, numeric=_jobs.numeric(columns), advice=_jobs.ADVICE
+                    name,
+                    blocks,
+                    known,
+                    numeric=_jobs.numeric(columns),
+                    dated=_jobs.dated(columns),
+                    advice=_jobs.ADVICE,
                 )
     table.decimal = decimal or table.decimal
     return _jobs.read(table, columns, procs_per_node, dayfirst)

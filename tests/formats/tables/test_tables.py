@@ -1,7 +1,10 @@
 import csv
 import gzip
 import io
+import itertools
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -97,6 +100,12 @@ def test_tables_in_memory_and_parquet(tmp_path):
             "Wed Jan 31 12:05:00 UTC 2024",
             "Wed, 31 Jan 2024 07:05:00 -0500",
         ),
+        *("31/Jan/2024:13:05:00 +0100", "2024-01-31_12.05.00", "31. 1. 2024 13.05 CET", "31JAN24:12:05:00"),
+        *(
+            "2024-01-31 15:05 UTC+3",
+            "Jan 31st, 2024 7:05 a.m. EST",
+            "2024-01-31 12:05:00.000000000 +0000 UTC",
+        ),
         *("20240131T120500Z", f"{NOON:.0f}", f"{NOON:.0f}000", f"{NOON:.0f}000000000"),
     ],
 )
@@ -186,6 +195,16 @@ def test_processors_become_nodes(read):
         ("submit,runtime,nodes\n43007.33231,1,1", "day numbers.*--column submit=submit:d"),
         ("submit,runtime,nodes\n1e99,1,1", "row 2: 'submit' must be at most"),
         ("submit,runtime,nodes\n2023-02-29,1,1", "row 2: 'submit' must be a date that exists"),
+        ("submit,runtime,nodes\n2023-02-29 10:00:00,1,1", "row 2: 'submit' must be a date that exists"),
+        ("submit,runtime,nodes\n01 02 2024,1,1", "row 2: the date '01 02 2024' is ambiguous"),
+        *(
+            (f"submit,runtime,nodes\n{cell},1,1", "row 2: 'submit' must be a number or a date")
+            for cell in ("Jan 2024", "240131 12:05", "1-2-3", "2024-01-31 12:05 XYZ", "0x10")
+        ),
+        ('submit,runtime,nodes,team\n1,1,1,"a\n\nb"\n\n1,1,1\n1,soon,1,c', "row 7: 'runtime' must be"),
+        pytest.param(
+            'submit,runtime,nodes,team\n1,1,1,"a\n' + "1,1,1,b\n" * 20_000, "row 2: a cell is over", id="open"
+        ),
         ("submit,runtime,nodes\n13/01/2023,1,1\n01/13/2023,1,1", "row 2: the day comes first.*row 3"),
         ("submit,runtime,nodes\n1,1,5,1", "row 2: the header has 3 cells, but this row has 4"),
         ("submit,runtime,nodes\n1,1,1\n1,1", "row 3: .*cut off"),
@@ -206,6 +225,36 @@ def test_blocks_may_end_anywhere(read, monkeypatch, length):
     csv.writer(text := io.StringIO()).writerows([("submit", "runtime", "nodes", "team"), *rows])
     trace = read(text.getvalue())
     assert list(zip(trace.submit, trace.runtime, trace.size, trace.team, strict=True)) == rows
+
+
+def test_rows_of_other_widths_keep_their_order(read):
+    trace = read('submit,runtime,nodes,team\n1,1,1,a,,\n2,1,1\n# why\n3,1,1,"b\nc",""\n4,1,1,5" disk\n')
+    assert (trace.submit.tolist(), trace.team.tolist()) == ([1, 2, 3, 4], ["a", "", "b\nc", '5" disk'])
+    assert trace.notes == (
+        "1 row was dropped: a comment.",
+        "1 row was filled with empty cells: fewer cells than the header.",
+    )
+
+
+def test_ids_keep_their_spelling_and_sum_may_be_one(read):
+    for odd in ("007", "0x1F", "sum", "2024-01-31 12:05:00"):
+        ids = ["1", odd, *map(str, range(2, 200))]
+        assert read("id,submit,runtime,nodes\n" + "".join(f"{i},0,1,1\n" for i in ids)).job_id.tolist() == ids
+
+
+def test_a_column_may_change_its_date_format(read):
+    dates = ["2024-01-31 12:05:00", "2024-01-31T13:05:00+01:00", "31 Jan 2024 12:05"]
+    for mixed in itertools.permutations(dates, 2):
+        assert (
+            read("submit,runtime,nodes\n" + "".join(f"{d},1,1\n" for d in mixed)).submit.tolist()
+            == [NOON] * 2
+        )
+
+
+def test_a_table_is_read_without_importing_pandas(tmp_path):
+    (path := tmp_path / "jobs").write_text(CLEAN + "\nTotal,,,3\n", encoding="utf-8")
+    program = "import sys, gangsched as gs; gs.read_trace(sys.argv[1]); sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program, path]).returncode == 0
 
 
 def test_philly():

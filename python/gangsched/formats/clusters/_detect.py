@@ -9,7 +9,7 @@ from gangsched.formats._inventory import Inventory, reading
 from gangsched.formats.clusters import _node_table, _pools
 from gangsched.formats.kubernetes import _kubectl
 from gangsched.formats.slurm import _scontrol, _topology_conf
-from gangsched.formats.tables import _delimited, _table
+from gangsched.formats.tables import _header, _table
 from gangsched.formats.text import _documents, _text
 
 _SLURM = re.compile(r"^[ \t]*+(?:(NodeName)|SwitchName|BlockName)[ \t]*=", re.IGNORECASE | re.MULTILINE)
@@ -52,7 +52,7 @@ def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
             f"{name}: this is from `kubectl describe`: give `kubectl get nodes,pods -A -o json` instead"
         )
     tabbed = text if _documents.YAML_START.match(first) else _with_tabs(text)
-    header = _delimited.best_header(
+    header = _header.best_header(
         tabbed[start.start() if tabbed is text else 0 :][: 2**16].split("\n"), _node_table.known
     )
     columns = sum(map(_node_table.known, map(_table.key, header[1].cells))) if header else 0

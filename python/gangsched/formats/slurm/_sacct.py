@@ -13,7 +13,7 @@ from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
 from gangsched.formats.slurm._sacct_rows import Cutter, Layout, field_name
 from gangsched.formats.tables import _cells, _times
 from gangsched.formats.tables._cells import Numbers
-from gangsched.formats.tables._delimited import TEXT, Column
+from gangsched.formats.tables._column import TEXT, Column
 from gangsched.formats.tables._table import Table, counted
 from gangsched.formats.text._text import Block
 

@@ -8,10 +8,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-from gangsched.formats.tables._delimited import split_line
+from gangsched.formats.tables._header import split_line
 from gangsched.formats.text._text import MAX_LINE_LENGTH, Block, bad_row
 
 MAX_STRAY_SEPARATORS = 10_000
@@ -116,7 +116,7 @@ def _headerless(line: str, row: int) -> Layout | None:
 
 def layout_of(head: list[str]) -> Layout | None:
     """None unless the file that begins so is sacct's."""
-    lines = [(row, line) for row, line in enumerate(head, 1) if line.strip()][:_TITLE_LINES]
+    lines = islice(((row, line) for row, line in enumerate(head, 1) if line.strip()), _TITLE_LINES)
     for place, (row, line) in enumerate(lines):
         if layout := _header(line, row):
             return layout

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gangsched.formats.tables._delimited import TEXT, Column
+from gangsched.formats.tables._column import TEXT, Column
 from gangsched.formats.tables._table import Table
 
 Numbers = NDArray[np.float64]

@@ -1,263 +1,216 @@
-"""Splits delimited text into columns. numpy takes the regular blocks, and the csv module the others."""
+"""Reads the rows below a header with pyarrow's CSV parser, and sets aside those that are not data."""
 
-import csv
 import re
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import csv
 
-from gangsched.formats.text._text import Block, bad_row
+from gangsched.formats.tables import _arrow
+from gangsched.formats.tables._header import Header
+from gangsched.formats.text._text import Block, bad_row, count_line_ends
 
-MAX_COLUMNS = 10_000
-MAX_TITLE_LINES = 200
+MAX_CELL_LENGTH = 2**17  # Of a quoted cell that has several lines.
 MAX_MISSING_CELLS = 1_000_000  # Besides the first 100 that each row lacks.
-TEXT = np.dtypes.StringDType()
-Column = NDArray[Any]
 
-_DELIMITERS = ",;\t| "  # A space stands for any run of them.
-_INTEGER = re.compile(r" *-?(?:0|[1-9][0-9]{0,17}) *")
-_DECIMAL = re.compile(r" *-?[0-9]+\.[0-9]+ *")
+_BLANK = ' \t\xa0,;|"-=+:'  # Or a rule under a header.
 _TOTAL = re.compile(r"\W*(?:grand |sub)?(?:totals?|sum)[\s:\"]*(?:[,;\t|]|$)", re.I)
+_WORDS = re.compile(r"[^\W\d] +\S|\d +[^\W\d]")
+# How a blank row or a total can begin, for Arrow's regular expressions.
+_ODD_START = r'^(?:[\s\xa0,;|"=+:-]*$|```|\W*(?:grand |sub)?(?:total|sum))'
+_TOO_LONG = f"a cell is over the limit of {MAX_CELL_LENGTH:,} characters, or a quote is never closed"
+# Put after each block. It is a record of its own, or else it closes a quote that the block left open.
+_END = '\n\0"'
 
 
-class Header(NamedTuple):
-    cells: list[str]
-    delimiter: str
-    line: str
+class _Records(NamedTuple):
+    """Parsed records, all as wide as the header. One that was too wide has all its text in its first cell."""
+
+    columns: list[Any]
+    rows: NDArray[np.int64]  # The line on which each starts.
+    widths: NDArray[np.int64]  # The cells that each had, not counting empty ones beyond the header's.
 
 
-def key(header: str) -> str:
-    """ "Submit Time (s)" and "submitTime_s" are both submit_time_s."""
-    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", header)
-    return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
+class Rows:
+    """The kept columns as chunks of Arrow text, each row's line, and counts of what was done to odd rows, and why."""
 
-
-def as_text(values: Column) -> Column:
-    if values.dtype.kind != "f":
-        return values if values.dtype == TEXT else values.astype(TEXT)
-    text = values.astype(TEXT)
-    whole = (values == np.floor(values)) & (np.abs(values) < 2**63)
-    text[whole] = values[whole].astype(np.int64).astype(TEXT)
-    text[np.isnan(values)] = ""
-    return text
-
-
-def split_line(line: str, delimiter: str) -> list[str]:
-    try:
-        line = line.strip() if delimiter == " " else line
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-
-
-def best_header(lines: list[str], known: Callable[[str], object]) -> tuple[int, Header] | None:
-    """The line, and the way to split it, that give the most known names. Prose must be mostly names."""
-    best, most = None, (0, False)
-    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
-        for delimiter in _DELIMITERS:
-            if delimiter not in line and delimiter != ",":
-                continue
-            cells = split_line(line, delimiter)
-            names = len({k for cell in cells[:MAX_COLUMNS] if known(k := key(cell[:200]))})
-            if delimiter == " " and (2 * names <= len(cells) or any(d in line for d in ",;\t|")):
-                continue
-            if names and (score := (names, not line.startswith("#"))) > most:
-                best, most = (index, Header(cells, delimiter, line)), score
-    return best
-
-
-def first_lines(blocks: Iterator[Block]) -> list[str]:
-    """Whole blocks, enough to hold any header."""
-    lines: list[str] = []
-    for block in blocks:
-        lines += block.lines
-        if len(lines) >= MAX_TITLE_LINES or sum(map(len, lines)) > 2**20:
-            break
-    return lines
-
-
-def find_header(
-    name: str, blocks: Iterator[Block], known: Callable[[str], object], advice: str
-) -> tuple[Header, Iterator[Block]]:
-    """The header, and the blocks below it."""
-    lines = first_lines(blocks)
-    if (found := best_header(lines, known)) is None:
-        first = next((line.strip() for line in lines if line.strip()), None)
-        if first is None:
-            raise ValueError(f"{name}: the file is empty")
-        raise ValueError(
-            f"{name}: no header with known column names was found; the file starts {first[:80]!r}{advice}"
-        )
-    index, header = found
-    return header, chain([Block(index + 2, "\n".join(lines[index + 1 :]))], blocks)
-
-
-class _Reader:
-    def __init__(self, name: str, header: Header, blocks: Iterator[Block], kept: dict[int, bool]) -> None:
-        self.name, self.header, self.blocks, self.kept = name, header, blocks, kept
-        self.width = len(header.cells)
-        self.named = max(i + 1 for i, cell in enumerate(header.cells) if cell.strip())
+    def __init__(self, name: str, header: Header, blocks: Iterable[Block], kept: Iterable[int]) -> None:
+        self._name, self._header, self._width = name, header, len(header.cells)
+        self._named = max(i + 1 for i, cell in enumerate(header.cells) if cell.strip())
+        self._missing = 0
+        self.chunks: dict[int, list[Any]] = {i: [] for i in kept}
         self.oddities: Counter[tuple[str, str]] = Counter()
-        self.short: list[int] = []
-        self.positions, self.missing = sorted(kept), 0
+        self.tidy = header.delimiter != " "  # Whether each line is one full row, as a program writes it.
+        lines, short = [np.zeros(0, np.int64)], []
+        for records in self._records(blocks):
+            columns, rows, widths = self._data(records)
+            if len(rows):
+                lines.append(rows)
+                short += rows[widths < self._named].tolist()
+                for i, chunks in self.chunks.items():
+                    chunks.append(columns[i])
+        self.lines = np.concatenate(lines)
+        if short and short == self.lines[-1:].tolist():
+            raise bad_row(name, short[0], "the last row has fewer cells than the header: the file is cut off")
+        self.oddities["filled with empty cells", "fewer cells than the header"] = len(short)
 
-    def _kind(self, cells: list[str]) -> str:
-        """Where a point may group thousands, only text keeps enough to tell."""
-        others = [cell for cell in cells if not _INTEGER.fullmatch(cell)]
-        if not others:
-            return "i8"
-        return "f8" if self.header.delimiter != ";" and all(map(_DECIMAL.fullmatch, others)) else "O"
+    def _parse(self, data: bytes, misfits: list[Any]) -> Any:
+        """Arrow takes only records as wide as the header. The others are added to `misfits`."""
 
-    def regular(self, block: Block) -> tuple[list[Column], Column] | None:
-        """None unless each line is one full row."""
-        lines, delimiter = block.lines, self.header.delimiter
-        sample = [split_line(line, delimiter) for line in lines[:: len(lines) // 16 + 1]]
-        if delimiter == " " or lines[-1].count('"') % 2 or any(len(row) != self.width for row in sample):
-            return None
-        if any(_TOTAL.match(line) for line in lines[-3:]):
-            return None
-        if '"' in (text := "".join(lines)) and ' "' in text:  # numpy does not see a quote after a space.
-            return None
-        kinds = ["U1"] * self.width
-        for i, numeric in self.kept.items():
-            kinds[i] = self._kind([row[i] for row in sample]) if numeric else "O"
-        if not {"i8", "f8"} & {*kinds} and (self.header.line in lines or any(map(self._blank, lines))):
-            return None
-        attempts = [kinds, ["O" if kind == "i8" else kind for kind in kinds]]
-        if "O" in kinds and text.isascii():  # Bytes are quicker than objects, if no cell outgrows them.
-            widths = [min(max(map(len, cells)) + 8, 128) for cells in zip(*sample, strict=True)]
-            attempts.insert(
-                0, [f"S{w}" if kind == "O" else kind for kind, w in zip(kinds, widths, strict=True)]
-            )
-        for attempt in attempts:
-            try:
-                fields = [(str(i), kind) for i, kind in enumerate(attempt)]
-                table = np.loadtxt(lines, fields, delimiter=delimiter, comments=None, quotechar='"', ndmin=1)
-            except (ValueError, DeprecationWarning):
-                if self.header.line in lines or any(map(self._blank, lines)):
-                    return None
-                continue
-            columns = [table[str(i)] for i in self.kept]
-            if any(
-                c.dtype.kind == "S" and np.strings.str_len(c).max(initial=0) == c.itemsize for c in columns
-            ):
-                continue
-            columns = [each.astype(TEXT if each.dtype.kind in "OS" else each.dtype) for each in columns]
-            if len(table) != len(lines):
-                return None
-            if " " in text or not text.isascii() or (delimiter != "\t" and "\t" in text):
-                columns = [np.strings.strip(each) if each.dtype == TEXT else each for each in columns]
-            return columns, np.arange(block.first, block.first + len(lines))
-        return None
+        def set_aside(record: Any) -> str:
+            misfits.append(record)
+            return "skip"
 
-    @staticmethod
-    def _blank(line: str) -> bool:
-        """Or a rule under a header."""
-        return not line.strip(' \t\xa0,;|"-=+:') or line.startswith("```")
+        names = list(map(str, range(self._width)))
+        # Arrow's threads may free their input as Python exits, so it must not belong to Python.
+        pa.FixedSizeBufferWriter(buffer := pa.allocate_buffer(len(data))).write(data)
+        return csv.read_csv(
+            pa.BufferReader(buffer),
+            csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            csv.ParseOptions(
+                delimiter=self._header.delimiter,
+                newlines_in_values=data.index(b'"') < len(data) - 1,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
 
-    def _records(self, block: Block) -> Iterator[tuple[int, list[str]]]:
-        """A quoted cell can run on into the next block, which is then read here too."""
-        pending, row, delimiter = block.lines[::-1], block.first, self.header.delimiter
+    def _unpadded(self, text: str) -> str:
+        """Without the spaces before each cell: Arrow sees no quote after one, and no run of them as a delimiter."""
+        if (delimiter := self._header.delimiter) == " ":
+            text = "\n".join(map(str.strip, text.split("\n")))
+            if '"' not in text:
+                return re.sub("  +", " ", text)
+        elif '"' not in text or ' "' not in text:
+            return text
+        self.tidy = False
+        padding = rf'(?<![^{delimiter}\n])(?: *+("(?:[^"]++|"")*+"?)| ++)'
+        return "".join(filter(None, re.split(padding, text)))
 
-        def lines() -> Iterator[str]:
-            while True:
-                while not pending:
-                    if (following := next(self.blocks, None)) is None:
-                        raise bad_row(
-                            self.name, row, "a quote is never closed: the file is cut off or damaged"
-                        )
-                    pending.extend(reversed(following.lines))
-                yield (pending.pop().strip() if delimiter == " " else pending.pop()) + "\n"
+    def _fitted(self, record: Any) -> tuple[str, int]:
+        """The text of a record of another width, made as wide as the header, and how many cells it had."""
+        text, width, delimiter = record.text, record.actual_columns, self._header.delimiter
+        if width < self._width:
+            return text + delimiter * (self._width - width), width
+        start, *extra = text.rsplit(delimiter, width - self._width)
+        if all(cell.strip() in ("", '""') for cell in extra):
+            return start, self._width
+        return '"' + text.replace('"', '""') + '"' + delimiter * (self._width - 1), width
 
-        reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
-        while pending:
-            row = block.first + reader.line_num
-            try:
-                yield row, next(reader)
-            except csv.Error as error:
-                raise bad_row(
-                    self.name, row, f"a cell is too long, or a quote is never closed ({error})"
-                ) from None
+    def _count_missing(self, first: int, misfits: Sequence[Any]) -> None:
+        """Short rows under a very wide header would make a huge table of a small file."""
+        for record in misfits:
+            self._missing += max(0, self._width - record.actual_columns - 100)
+            if self._missing > MAX_MISSING_CELLS:
+                cause = f"the rows are over the limit of {MAX_MISSING_CELLS:,} missing cells"
+                raise bad_row(self._name, first + record.number - 1, cause)
 
-    def _skip(self, cells: list[str]) -> str | None:
-        if cells == self.header.cells:
+    def _rectangle(self, first: int, data: bytes) -> tuple[list[Any], NDArray[np.int64]]:
+        """The columns of all records but the last, which `_END` ends, and the width of each record."""
+        misfits: list[Any] = []
+        table = self._parse(data, misfits)
+        count = len(table) + len(misfits) - 1
+        if misfits and misfits[-1].number > count:
+            misfits.pop()
+        table, widths = table.slice(0, count - len(misfits)), np.full(count, self._width)
+        if misfits:
+            self.tidy = False
+            self._count_missing(first, misfits)
+            places = np.array([record.number - 1 for record in misfits])
+            texts, widths[places] = zip(*map(self._fitted, misfits), strict=True)
+            mended = self._parse(("\n".join(texts) + _END).encode(), [])
+            order = np.argsort(np.concatenate([np.delete(np.arange(count), places), places]))
+            table = pa.concat_tables([table, mended]).take(_arrow.indices(order))
+        return [each.chunk(0) for each in table.combine_chunks().columns] if count else [], widths
+
+    def _allow_for_line_ends(self, columns: list[Any], starts: NDArray[np.int64]) -> None:
+        """Moves each record's start down by the line ends in the quoted cells above it."""
+        self.tidy = False
+        for cells in columns:
+            starts[1:] += np.cumsum(_arrow.values(pc.count_substring(cells, "\n"), "i4"))
+        for cells in columns:
+            if (long := _arrow.values(pc.utf8_length(cells), "i4") > MAX_CELL_LENGTH).any():
+                raise bad_row(self._name, starts[long.argmax()], _TOO_LONG)
+
+    def _records(self, blocks: Iterable[Block]) -> Iterator[_Records]:
+        """A record whose quote is open at the end of a block is parsed again with the next."""
+        rest = None
+        for block in blocks:
+            first, text = block if rest is None else (rest.first, f"{rest.text}\n{block.text}")
+            data = (self._unpadded(text) + _END).encode()
+            columns, widths = self._rectangle(first, data)
+            starts, lines = np.arange(first, first + len(widths) + 1), count_line_ends(data)
+            if len(widths) != lines:
+                self._allow_for_line_ends(columns, starts)
+            rows, done = starts[:-1], int(starts[-1]) - first
+            if columns:
+                tabs = self._header.delimiter != "\t" and "\t" in text
+                if done > len(widths) or not text.isascii() or " " in text or tabs:
+                    columns = list(map(pc.utf8_trim_whitespace, columns))
+                yield _Records(columns, rows, widths)
+            rest = Block(first + done, text.split("\n", done)[-1]) if done < lines else None
+            if rest is not None and len(rest.text) > MAX_CELL_LENGTH:
+                raise bad_row(self._name, rest.first, _TOO_LONG)
+        if rest is not None:
+            raise bad_row(self._name, rest.first, "a quote is never closed: the file is cut off or damaged")
+
+    def _why_not_data(self, cells: list[str], width: int) -> str | None:
+        """Empty for a blank row, which is not worth a note."""
+        if not (text := "".join(cells)).strip(_BLANK) or text.startswith("```"):
+            return ""
+        if cells == [cell.strip() for cell in self._header.cells]:
             return "a repeat of the header"
-        if _TOTAL.fullmatch(cells[0]):
+        if (_TOTAL.match if width > self._width else _TOTAL.fullmatch)(cells[0]):
             return "a total"
-        if len(cells) < self.named and cells[0].startswith("#"):
+        if width < self._named and cells[0].startswith("#"):
             return "a comment"
-        if (
-            self.named > 2
-            and not "".join(cells[1:]).strip()
-            and re.search(r"[^\W\d] +\S|\d +[^\W\d]", cells[0])
-        ):
+        if self._named > 2 and width <= self._width and text == cells[0] and _WORDS.search(text):
             return "a remark"
         return None
 
-    def _count_missing(self, row: int, cells: list[str]) -> None:
-        """Short rows under a very wide header would make a huge table of a small file."""
-        self.missing += max(0, len(self.positions) - bisect_left(self.positions, len(cells)) - 100)
-        if self.missing > MAX_MISSING_CELLS:
-            raise bad_row(
-                self.name, row, f"the rows are over the limit of {MAX_MISSING_CELLS:,} missing cells"
-            )
-
-    def irregular(self, block: Block) -> tuple[list[Column], Column]:
-        records, rows = [], []
-        for row, cells in self._records(block):
-            if self._blank("".join(cells)):
-                continue
-            if reason := self._skip(cells):
-                self.oddities["dropped", reason] += 1
-                continue
-            if "".join(cells[self.width :]).strip():
-                cause = f"the header has {self.width} cells, but this row has {len(cells)}"
-                raise bad_row(self.name, row, f"{cause}: quote any cell that holds {self.header.delimiter!r}")
-            if len(cells) < self.named:
-                if self.header.delimiter == " ":
-                    raise bad_row(
-                        self.name, row, f"the header has {self.named} cells, but this row has {len(cells)}"
-                    )
-                self.short.append(row)
-            if len(cells) < self.width:
-                self._count_missing(row, cells)
-            records.append(cells)
-            rows.append(row)
-        columns = [
-            np.array([cells[i].strip() if i < len(cells) else "" for cells in records], TEXT)
-            for i in self.kept
-        ]
-        return columns, np.array(rows, np.int64)
-
-
-def _joined(parts: list[Column]) -> Column:
-    if any(part.dtype == TEXT for part in parts):
-        parts = list(map(as_text, parts))
-    return np.concatenate(parts) if parts else np.zeros(0, TEXT)
-
-
-def read_rows(
-    name: str, header: Header, blocks: Iterator[Block], kept: dict[int, bool]
-) -> tuple[dict[int, Column], NDArray[np.int64], Counter[tuple[str, str]]]:
-    """The kept columns by position, each row's line, and counts of what was done to odd rows, and why."""
-    reader = _Reader(name, header, blocks, kept)
-    parts: dict[int, list[Column]] = {i: [] for i in kept}
-    lines = [np.zeros(0, np.int64)]
-    for block in blocks:
-        if block.lines:
-            columns, numbers = reader.regular(block) or reader.irregular(block)
-            lines.append(numbers)
-            for i, column in islice(zip(kept, columns, strict=True), None if len(numbers) else 0):
-                parts[i].append(column)
-    rows = np.concatenate(lines)
-    if reader.short and reader.short == rows[-1:].tolist():
-        raise bad_row(
-            name, reader.short[0], "the last row has fewer cells than the header: the file is cut off"
+    def _data(self, records: _Records) -> _Records:
+        """The records that are data. Only those that could be something else are looked at one by one."""
+        first, *others = records.columns
+        suspect = records.widths != self._width
+        if others:
+            suspect |= _arrow.all_empty(others)
+        title = self._header.cells[0].strip()
+        if title[-1:].isdigit() or not _arrow.end_in_digits(first):  # Most tables begin with an id or a time.
+            suspect |= _arrow.matches(first, _ODD_START) | _arrow.equal(first, title)
+        if not len(places := np.flatnonzero(suspect)):
+            return records
+        taken = [cells.take(_arrow.indices(places)).to_pylist() for cells in records.columns]
+        reasons = {
+            place: self._why_not_data(cells, records.widths[place])
+            for place, *cells in zip(places.tolist(), *taken, strict=True)
+        }
+        self.tidy &= not any(
+            reason is not None and (reason != "a total" or place >= len(first) - 3)
+            for place, reason in reasons.items()
         )
-    reader.oddities["filled with empty cells", "fewer cells than the header"] = len(reader.short)
-    return {i: _joined(parts.pop(i)) for i in kept}, rows, reader.oddities
+        keep = np.ones(len(first), bool)
+        for place, reason in reasons.items():
+            if reason is None:
+                self._check_width(records.rows[place], records.widths[place])
+            elif not self.tidy:  # Amid tidy rows, "sum" is a name.
+                keep[place] = False
+                self.oddities["dropped", reason] += bool(reason)
+        if keep.all():
+            return records
+        chosen = _arrow.indices(np.flatnonzero(keep))
+        return _Records(
+            [cells.take(chosen) for cells in records.columns], records.rows[keep], records.widths[keep]
+        )
+
+    def _check_width(self, row: int, width: int) -> None:
+        if width > self._width:
+            cause = f"the header has {self._width} cells, but this row has {width}"
+            raise bad_row(self._name, row, f"{cause}: quote any cell that holds {self._header.delimiter!r}")
+        if width < self._named and self._header.delimiter == " ":
+            raise bad_row(self._name, row, f"the header has {self._named} cells, but this row has {width}")

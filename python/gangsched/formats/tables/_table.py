@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gangsched.formats.tables import _delimited
-from gangsched.formats.tables._delimited import MAX_COLUMNS, TEXT, Column, key
+from gangsched.formats.tables._column import TEXT, Column, as_text
+from gangsched.formats.tables._header import MAX_COLUMNS, find_header, key
 from gangsched.formats.text import _text
 
 __all__ = ["Table", "counted", "from_blocks", "from_memory", "is_parquet", "key", "read_table"]
 
 # Says, from a column's key, whether the reader knows it. That is how the header is told from a title.
 Known = Callable[[str], object]
+
+
+def _none(key: str) -> bool:
+    return False
 
 
 def counted(rows: Any, verb: str, reason: str) -> list[str]:
@@ -48,13 +52,13 @@ class Table:
 
     def text(self, column: str) -> Column:
         """Without surrounding space. A missing value is empty."""
-        return _delimited.as_text(self.columns[column])
+        return as_text(self.columns[column])
 
     def bad(self, index: Any, cause: str) -> ValueError:
         return _text.bad_row(self.name, int(self.rows[index]), cause)
 
     def bad_cell(self, column: str, index: Any, rule: str) -> ValueError:
-        cell = _delimited.as_text(self.columns[column][index : index + 1])[0].strip()
+        cell = as_text(self.columns[column][index : index + 1])[0].strip()
         return self.bad(index, f"{self.headers[column]!r} must be {rule}, not {cell[:60]!r}")
 
     def require(self, column: str, good: NDArray[np.bool_], rule: str) -> None:
@@ -68,17 +72,31 @@ def from_blocks(
     known: Known,
     *,
     keep_all: bool = False,
-    numeric: Known | None = None,
+    numeric: Known = _none,
+    dated: Known = _none,
     advice: str = "",
 ) -> Table:
-    """Keeps the known columns, or all. Those that `numeric` names are parsed early where they can be, for speed."""
-    header, rest = _delimited.find_header(name, iter(blocks), known, advice)
+    """Keeps the known columns, or all. For speed, plain numbers and dates are parsed at once in those so marked."""
+    from gangsched.formats.tables import _arrow, _delimited  # They load pyarrow.
+
+    header, rest = find_header(name, iter(blocks), known, advice)
     headers = _keys(name, header.cells, known)
-    keys = list(headers)
-    kept = {i: bool(numeric and numeric(k)) for i, k in enumerate(keys) if keep_all or known(k)}
-    columns, rows, oddities = _delimited.read_rows(name, header, rest, kept)
-    notes = [note for (verb, reason), count in oddities.items() for note in counted(count, verb, reason)]
-    return Table(name, headers, {keys[i]: c for i, c in columns.items()}, rows, notes, header.delimiter)
+    kept = {i: k for i, k in enumerate(headers) if keep_all or known(k)}
+    rows = _delimited.Rows(name, header, rest, kept)
+    # Where a point may group thousands, only text keeps enough to tell.
+    points = rows.tidy and header.delimiter != ";"
+    columns = {
+        k: _arrow.column(
+            rows.chunks.pop(i),
+            integers=bool(numeric(k)),
+            decimals=points and bool(numeric(k)),
+            dates=bool(dated(k)),
+        )
+        for i, k in kept.items()
+    }
+    _arrow.give_memory_back()
+    notes = [note for (verb, reason), count in rows.oddities.items() for note in counted(count, verb, reason)]
+    return Table(name, headers, columns, rows.lines, notes, header.delimiter)
 
 
 def _keys(name: str, cells: Sequence[object], known: Known) -> dict[str, str]:
@@ -176,7 +194,7 @@ def _from_parquet(name: str, known: Known, keep_all: bool) -> Table:
     return table
 
 
-def read_table(source: Any, known: Known, *, keep_all: bool = False, numeric: Known | None = None) -> Table:
+def read_table(source: Any, known: Known, *, keep_all: bool = False) -> Table:
     """From a path or from memory."""
     if not isinstance(source, str | bytes | os.PathLike):
         return from_memory(source, known, keep_all=keep_all)
@@ -184,4 +202,4 @@ def read_table(source: Any, known: Known, *, keep_all: bool = False, numeric: Kn
     if is_parquet(name):
         return _from_parquet(name, known, keep_all)
     with closing(_text.read_blocks(name)) as blocks:
-        return from_blocks(name, blocks, known, keep_all=keep_all, numeric=numeric)
+        return from_blocks(name, blocks, known, keep_all=keep_all)

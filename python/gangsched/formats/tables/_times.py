@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
+from gangsched.formats.tables import _dates
 from gangsched.formats.tables._cells import MISSING, Layout, Numbers, as_number, layouts
-from gangsched.formats.tables._delimited import TEXT, Column
+from gangsched.formats.tables._column import TEXT, Column
 from gangsched.formats.tables._table import Table, counted
 
 UNITS = {
@@ -26,32 +27,7 @@ _UNLIMITED = ("unlimited", "infinite", "infinity", "inf", "partition_limit", "in
 _CLOCK = re.compile(r"(?:(0+)(?:-|:(?=0+:0+:)| ?(?:days?|d),? ?))?(0+)(?::(00?))?(?::(00?))?(?:[.,](0+))?")
 _PART = re.compile(r"(0+)(?:[.,](0+))? ?([a-z]+?)(?:t|,? ?)(?=0|$)")
 
-_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september"]
-_MONTHS += ["october", "november", "december"]
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
-_ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
-_TIME = (
-    r"(?P<hour>00?)(?:[:.]?(?P<minute>00)(?:[:.]?(?P<second>00)(?:[.,](?P<fraction>0+))?)?)?"
-    r"(?: ?(?P<half>[ap])\.?m\.?)?"
-    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>00?)(?::?(?P<minutes>00))?)?"
-    r"(?(sign)(?: [a-z]{3,5}|\[[a-z_/-]+\])?|(?: utc)?)"  # The offset goes before the name.
-)
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-_DAY, _NAME, _YEAR = r"(?P<day>00?)(?:st|nd|rd|th|\.)?", r"(?P<name>[a-z]{3,9})\.?", r"(?P<year>0000|00)"
-_DATES = [
-    re.compile(rf"{_WEEKDAY}{date}(?:(?:t|[_:-]|,? +(?:at )?){_TIME})?")
-    for date in (
-        r"(?P<year>0000)[-/.](?P<month>00?)[-/.](?P<day>00?)",
-        r"(?P<year>0000)(?P<month>00)(?P<day>00)",
-        rf"(?P<one>00?)(?P<mark>[-/.]) ?(?P<two>00?)(?P=mark) ?{_YEAR}",
-        rf"{_DAY}[-/ ]?{_NAME}[-/, ]*{_YEAR}",
-        rf"{_NAME}[- ]+{_DAY}[-, ]+{_YEAR}",
-        rf"(?P<year>0000)[-/ ]{_NAME}[-/ ]{_DAY}",
-    )
-] + [
-    re.compile(rf"{_WEEKDAY}{_NAME} +{_DAY} {_TIME} (?P<year>0000)"),
-    re.compile(rf"(?P<year>0000)(?P<month>00)(?P<day>00){_TIME}"),
-]
+_THREE_NUMBERS = re.compile(r"0[-/. ]+00?[-/. ]+00")
 _SETTLE = "pass --dayfirst or --monthfirst (in Python, dayfirst=True or False)"
 
 
@@ -103,8 +79,9 @@ def durations(table: Table, column: str, *, unit: float | None = None) -> Number
     return values
 
 
-def _date(layout: Layout) -> re.Match[str] | None:
-    return next(filter(None, (pattern.fullmatch(layout.form) for pattern in _DATES)), None)
+def _date(layout: Layout) -> _dates.Format | None:
+    found = _dates.format_of(layout.form)
+    return found if found and found.has_day else None
 
 
 def _day_comes_first(table: Table, mark: str) -> bool:
@@ -113,8 +90,8 @@ def _day_comes_first(table: Table, mark: str) -> bool:
     doubtful = None
     for cells in table.columns.values():
         for other in layouts(cells) if cells.dtype == TEXT else ():
-            if (match := _date(other)) and "one" in match.groupdict():
-                one, two = other.digits(match.span("one")), other.digits(match.span("two"))
+            if _THREE_NUMBERS.search(other.form) and (date := _date(other)) and date.either_order:
+                one, two = map(other.digits, sorted([date.spans["day"], date.spans["month"]]))
                 for dayfirst, over in ((True, one > 12), (False, two > 12)):
                     if over.any():
                         shown.setdefault(dayfirst, other.rows[over.argmax()])
@@ -130,39 +107,6 @@ def _day_comes_first(table: Table, mark: str) -> bool:
     raise table.bad(
         row, f"the date {cells[row].strip()!r} is ambiguous, as day or month may come first: {_SETTLE}"
     )
-
-
-def _seconds(layout: Layout, match: re.Match[str], dayfirst: bool | None) -> Numbers:
-    """NaN where there is no such date or time."""
-    found = match.groupdict()
-
-    def part(name: str) -> Numbers:
-        return layout.digits(match.span(name))
-
-    year, hour, minute = part("year"), part("hour"), part("minute")
-    if len(found["year"]) == 2:
-        year += np.where(year < 69, 2000, 1900)
-    if "one" in found:
-        day, month = (part("one"), part("two")) if dayfirst else (part("two"), part("one"))
-    elif "name" in found:
-        number = next((i for i, name in enumerate(_MONTHS, 1) if name.startswith(found["name"])), 0)
-        day, month = part("day"), np.full(len(year), float(number))
-    else:
-        day, month = part("day"), part("month")
-    second = layout.decimal(match.span("second"), match.span("fraction"))
-    good = (
-        (month >= 1) & (month <= 12) & (hour <= (12 if found["half"] else 24)) & (minute < 60) & (second < 61)
-    )
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"] == "p")
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64)
-    starts = np.arange(months.min(), months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
-    months -= months.min()
-    days = starts[months] + day - 1
-    good &= (day >= 1) & (days < starts[months + 1])
-    offset = (part("hours") * 60 + part("minutes")) * (-1 if found["sign"] == "-" else 1)
-    offset += _ZONES.get(found["zone"], 0) * 60
-    return np.where(good, days * 86400 + hour * 3600 + (minute - offset) * 60 + second, np.nan)
 
 
 def _from_numbers(table: Table, column: str, values: Numbers, unit: float | None) -> Numbers:
@@ -204,8 +148,8 @@ def _holds(table: Table, column: str | None, part: str) -> bool:
 
     def fits(layout: Layout) -> bool:
         if part == "clock":
-            return ":" in layout.form[1:3] and bool(re.fullmatch(_TIME, layout.form))
-        return bool((match := _date(layout)) and not match["hour"])
+            return ":" in layout.form[1:3] and bool(_dates.format_of(layout.form))
+        return bool((date := _date(layout)) and "hour" not in date.spans)
 
     if not all(map(fits, layouts(cells[:1].astype(TEXT)))):
         return False
@@ -251,13 +195,13 @@ def instants(
         found = as_number(table, column, layout)
         if found is not None and (unit or layout.form != "0" * 14 or not 1970e10 < found[0] < 2100e10):
             values[layout.rows], plain[layout.rows] = found, True
-        elif match := _date(layout):
-            if dayfirst is None and "one" in match.groupdict():
-                dayfirst = _day_comes_first(table, match["mark"])
-            values[layout.rows] = found = _seconds(layout, match, dayfirst)
+        elif date := _date(layout):
+            if dayfirst is None and date.either_order:
+                dayfirst = _day_comes_first(table, layout.form[date.spans["month"][1]])
+            values[layout.rows] = found = _dates.seconds(layout, date, dayfirst)
             dated = True
             if np.isnan(found).any():
-                order = f" with the {'day' if dayfirst else 'month'} first" * ("one" in match.groupdict())
+                order = f" with the {'day' if dayfirst else 'month'} first" * date.either_order
                 raise table.bad_cell(
                     column, layout.rows[np.isnan(found).argmax()], f"a date that exists{order}"
                 )

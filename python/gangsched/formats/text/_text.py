@@ -16,7 +16,7 @@ from gangsched.formats.text import _encoding
 MAX_LINES = 50_000_000
 MAX_LINE_LENGTH = 2**20
 MAX_CHARACTERS = 2**32  # after unpacking
-BLOCK_LENGTH = 2**19
+BLOCK_LENGTH = 2**20
 _MOST_BYTES_HELD = 2**26
 _BYTES_PER_CHARACTER = 4  # At most.
 
@@ -144,7 +144,7 @@ def _split(name: str, file: io.TextIOWrapper, limits: Limits) -> Iterator[Block]
         else:
             # Files joined end to end keep their byte-order marks, and macOS may write an accent apart from its letter.
             text = "\n".join(map(_composed, (rest + text.replace("\ufeff", "")).split("\n")))
-        # A block is shorter than the limit, so only a line carried over can pass it.
+        # A block is no longer than the limit, so only a line carried over can pass it.
         if (text.index("\n") if ends else len(text)) > longest:
             raise bad_row(name, first, f"the line is over the limit of {longest:,} characters")
         text, _, rest = text.rpartition("\n")

@@ -11,7 +11,7 @@ from gangsched._model.gang import Gang
 from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
 from gangsched.formats.tables import _times
 from gangsched.formats.tables._cells import MISSING, Numbers, layouts, numbers
-from gangsched.formats.tables._delimited import TEXT, Column
+from gangsched.formats.tables._column import TEXT, Column
 from gangsched.formats.tables._table import Known, Table, counted
 from gangsched.formats.traces import _headers
 
@@ -40,6 +40,16 @@ def numeric(columns: Mapping[str, str]) -> Known:
     names.add("cluster")
     return lambda column: (
         column not in names and (_headers.meaning(column) or [""])[0] not in ("team", "model")
+    )
+
+
+def dated(columns: Mapping[str, str]) -> Known:
+    """The columns that can only be read as instants."""
+    moments = ("submit", "start", "end")
+    given = _headers.named({field: header for field, header in columns.items() if field in moments})
+    others = _headers.named({field: header for field, header in columns.items() if field not in moments})
+    return lambda column: (
+        column not in others and (column in given or (_headers.meaning(column) or [""])[0] in moments)
     )
 
 
@@ -276,7 +286,9 @@ def _repeats(ids: Column, submit: Numbers, runtime: Numbers) -> int:
     tied = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     if not len(tied):
         return 0
-    rows = np.flatnonzero(tied[np.searchsorted(tied[:-1], mixed)] == mixed)
+    # A few more rows do no harm, and small hashes are quicker to look up than the times.
+    hashes = [(each.view(np.uint64) % 1_000_003).view(np.int64) for each in (mixed, tied)]
+    rows = np.flatnonzero(np.isin(hashes[0], hashes[1], kind="table") & ~np.isnan(mixed))
     return len(rows) - len(
         set(zip(ids[rows].tolist(), submit[rows].tolist(), runtime[rows].tolist(), strict=True))
     )
