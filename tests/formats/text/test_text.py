@@ -162,6 +162,15 @@ def test_an_error_in_a_file_that_is_not_unicode_names_the_option(tmp_path):
     assert gs.read_trace(path, columns={"runtime": "Срок"}, encoding="cp1251").runtime.tolist() == [5]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_an_error_in_utf_16_without_a_mark_names_the_option(tmp_path, encoding):
+    (path := tmp_path / "file").write_bytes("submit,runtime,nodes\n0,soon,1\n".encode(encoding))
+    with pytest.raises(ValueError, match="pass --encoding"):
+        gs.read_trace(path)
+    with pytest.raises(ValueError, match=r"row 2: .*not 'soon'$"):
+        gs.read_trace(path, encoding=encoding)
+
+
 @pytest.mark.parametrize(
     "command",
     [

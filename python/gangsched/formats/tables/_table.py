@@ -83,17 +83,11 @@ def from_blocks(
     headers = _keys(name, header.cells, known)
     kept = {i: k for i, k in enumerate(headers) if keep_all or known(k)}
     rows = _delimited.Rows(name, header, rest, kept)
-    # Where a point may group thousands, only text keeps enough to tell.
-    points = rows.tidy and header.delimiter != ";"
-    columns = {
-        k: _arrow.column(
-            rows.chunks.pop(i),
-            integers=bool(numeric(k)),
-            decimals=points and bool(numeric(k)),
-            dates=bool(dated(k)),
-        )
-        for i, k in kept.items()
-    }
+    columns = {}
+    for i, k in kept.items():
+        plain = rows.tidy and bool(numeric(k))
+        points = plain and header.delimiter != ";"  # Where a point may group thousands, only text can tell.
+        columns[k] = _arrow.column(rows.chunks.pop(i), integers=plain, decimals=points, dates=bool(dated(k)))
     _arrow.give_memory_back()
     notes = [note for (verb, reason), count in rows.oddities.items() for note in counted(count, verb, reason)]
     return Table(name, headers, columns, rows.lines, notes, header.delimiter)

@@ -15,12 +15,13 @@ _GUESSED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", 
 class _Call(NamedTuple):
     encoding: str | None
     notes: list[str]
+    doubts: list[str]  # Guesses that are worth a word only if the reading fails.
 
 
 _call: ContextVar[_Call] = ContextVar("call")
 
 
-def checked(encoding: object) -> str:
+def _checked(encoding: object) -> str:
     """Python's own name for a text encoding."""
     if not isinstance(encoding, str):
         raise TypeError(f"encoding must be a name such as 'cp1251', not {encoding!r:.60}")
@@ -39,14 +40,14 @@ def decoding(encoding: str | None) -> Iterator[list[str]]:
 
     A wrong encoding can be why a file makes no sense, so an error repeats those notes.
     """
-    notes: list[str] = []
-    token = _call.set(_Call(None if encoding is None else checked(encoding), notes))
+    call = _Call(None if encoding is None else _checked(encoding), [], [])
+    token = _call.set(call)
     try:
-        yield notes
+        yield call.notes
     except ValueError as error:
-        if not notes or ADVICE in str(error):
+        if not (hints := call.notes + call.doubts) or ADVICE in str(error):
             raise
-        raise ValueError(f"{str(error).rstrip('.')}. {' '.join(notes)}") from None
+        raise ValueError(f"{str(error).rstrip('.')}. {' '.join(hints)}") from None
     finally:
         _call.reset(token)
 
@@ -55,7 +56,7 @@ def choose(name: str, sample: bytes) -> str:
     """The encoding of a file. `sample` has the parts of it that are not plain ASCII."""
     import chardet
 
-    given, notes = _call.get(_Call(None, []))
+    given, notes, doubts = _call.get(_Call(None, [], []))
     found = chardet.detect(sample, include_encodings=_GUESSED, max_bytes=len(sample) or 1, compat_names=False)
     guess, kind = found["encoding"], found["mime_type"]
     if given is not None:
@@ -66,4 +67,6 @@ def choose(name: str, sample: bytes) -> str:
         raise ValueError(f"{name}: this is {kind}, not text: unpack it, or export it as text")
     if guess == "cp1252":
         notes.append(f"{name} is not Unicode, so it was read as Windows-1252. If that is wrong, {ADVICE}.")
+    elif guess in ("utf-16-le", "utf-16-be"):
+        doubts.append(f"{name} has no byte-order mark, and was read as {guess}. If that is wrong, {ADVICE}.")
     return guess or "utf-8"  # Decoding then finds the row that is not text.
