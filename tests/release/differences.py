@@ -60,6 +60,12 @@ INTENDED = [
         when=_asks_for_the_encoding,
     ),
     Intended(
+        "Four kinds of compression are read, so the error for a cut-off file no longer says gzip.",
+        case="variants/*/gzip+cut-off",
+        path="",
+        when=lambda change: change.new == change.old.replace("the gzip data", "the compressed data"),
+    ),
+    Intended(
         "A Trace takes an infinite estimate as none.",
         case="calls/infinite-estimate",
         path="",
