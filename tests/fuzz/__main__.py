@@ -35,15 +35,16 @@ def _hang(*_):
 def _instrumented_harnesses(atheris):
     with atheris.instrument_imports(include=["gangsched"]):
         from gangsched import _persist, formats
+        from gangsched.formats.slurm import _hostlist
         from tests.fuzz import harnesses
 
         for package in (formats, _persist):
-            for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
                 module = importlib.import_module(found.name)
                 # A line may rightly ask for a million nodes, which would look like a hang.
                 if hasattr(module, "NODE_LIMIT"):
                     module.NODE_LIMIT = FEW_NODES
-        formats._hostlist.expand.__defaults__ = formats._hostlist.count.__defaults__ = (FEW_NODES,)
+        _hostlist.expand.__defaults__ = _hostlist.parse.__defaults__ = (FEW_NODES,)
         importlib.import_module("gangsched._capacity.config")
     return harnesses
 
