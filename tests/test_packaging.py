@@ -28,8 +28,9 @@ def copy_source(tmp_path):
     return copy
 
 
-def python_files(package):
-    return {path.relative_to(package) for pattern in ("*.py", "*.pyi") for path in package.rglob(pattern)}
+def source_files(package):
+    patterns = ("*.py", "*.pyi", "templates/*", "include/*")
+    return {path.relative_to(package) for pattern in patterns for path in package.rglob(pattern)}
 
 
 def away_in(folder):
@@ -52,7 +53,7 @@ def check(venv):
     assert package.is_relative_to(venv)
     assert (package / "py.typed").exists()
     assert len(list(package.rglob("*.so"))) == 1
-    assert python_files(package) == python_files(ROOT / "python/gangsched")
+    assert source_files(package) == source_files(ROOT / "python/gangsched")
     demo = json.loads(run(venv / "bin/gangsched", "demo", "--json", **options))
     assert (demo["deadlock"]["pod_by_pod"]["started"], demo["deadlock"]["gangs"]["started"]) == (0, 2)
 
