@@ -109,11 +109,33 @@ def test_too_many_lines_are_refused_before_any_is_parsed(tmp_path, monkeypatch, 
 
 
 @pytest.mark.slow
-def test_every_sample_replays_with_the_sample_faults():
+@pytest.mark.parametrize(
+    "name",
+    [
+        "CEA-Curie-sample.swf",
+        "KTH-SP2.swf",
+        "NASA-iPSC-1993-3.1-cln.swf.gz",
+        "lublin_256.swf",
+        "lublin_256_new2.swf",
+        "openb_pod_list_default.csv",
+        "openb_pod_list_gpushare100.csv",
+        "openb_pod_list_gpuspec33.csv",
+        "philly.csv",
+        "sacct-headerless.log",
+        "sacct-small.log",
+        "sacct-steps.log",
+        "test_batsim_paper_workload_seed1.json",
+        "theta-15k.swf",
+        "theta-2022.swf",
+    ],
+)
+def test_a_sample_replays_with_the_sample_faults(name):
     faults = gs.read_faults(sample("data/faults/infinitehbd_fault_trace.json"))
-    paths = sorted(sample("data/traces").iterdir())
-    assert paths
-    for path in paths:
-        trace = gs.read_trace(path)
-        cluster = gs.Cluster.uniform(trace.nodes or 1000, {"gpu": 8})
-        assert gs.simulate(cluster, trace, faults=faults).summary()["started"] == len(trace), path.name
+    trace = gs.read_trace(sample(f"data/traces/{name}"))
+    cluster = gs.Cluster.uniform(trace.nodes or 1000, {"gpu": 8})
+    assert gs.simulate(cluster, trace, faults=faults).summary()["started"] == len(trace)
+
+
+def test_a_sample_of_pods_without_times_is_refused():
+    with pytest.raises(ValueError, match="no column gives the submit time"):
+        gs.read_trace(sample("data/traces/openb_pod_list_multigpu50.csv"))
