@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from gangsched._core.bindings.scheduler cimport SchedulerBase
 from gangsched._core.cluster.request cimport Compiled, Request
-from gangsched._core.scheduler.job_table cimport undo_pass
+from gangsched._core.scheduler.undo_log cimport undo_pass
 from gangsched._core.simulator.event_loop cimport Jobs, Plain, Replay, run_replay
 from gangsched._core.simulator.faults cimport Faults
 from gangsched._core.simulator.runs cimport MAX_SECONDS, check_jobs, check_times, export_runs, free_runs
@@ -66,7 +66,7 @@ def address_of(Compiled compiled not None):
 
 def replay_trace(
     SchedulerBase scheduler not None, Compiled one_node not None, jobs, faults, dict costs, int unit, double capacity,
-    monitor,
+    monitor, guard, int64_t patience,
 ):
     """Returns the runs, their pieces, where the time went, counts of what happened, and the outages.
 
@@ -79,6 +79,7 @@ def replay_trace(
     replay.anywhere, replay.capacity = one_node.request.roles.filter, capacity
     replay.monitor = NULL if monitor is None else <void*>monitor
     replay.monitor_at = INFINITY if monitor is None else -INFINITY
+    replay.guard, replay.patience = <void*>guard, patience
     read_jobs(&replay, jobs)
     if faults is not None:
         read_faults(&replay.faults, faults, scheduler._cluster.state.nodes)
@@ -86,7 +87,7 @@ def replay_trace(
     try:
         with nogil:
             run_replay(&replay)
-        spent = {**<dict>replay.host.spent, **<dict>replay.to_last_end}
+        spent = {**<dict>replay.host.spent, **<dict>replay.to_last_end, "lost_to_growth": replay.host.lost_to_growth}
         counts = {"faults": replay.struck_by_last_end, **<dict>replay.host.totals}
         return *export_runs(&replay.host.runs), spent, counts, outages_of(&replay.faults)
     finally:

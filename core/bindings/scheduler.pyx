@@ -1,8 +1,8 @@
 """The compiled half of a Scheduler. Its Python half checks arguments and holds the cluster's lock."""
 
 cimport cython
-from libc.math cimport INFINITY, isnan
-from libc.stdint cimport int64_t, uint64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -10,17 +10,27 @@ from gangsched._core.bindings.cluster_state cimport Placement, compiled_for, pla
 from gangsched._core.bindings.policy cimport ranker_for
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits
 from gangsched._core.cluster.request cimport Compiled
-from gangsched._core.cluster.state cimport SPARE, Allocation, State, drop, keep, mark_nodes, scratch_bits
+from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_nodes, scratch_bits
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.cycle cimport run_pass
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, CUSTOM, RUNNING, STOPPING, VACANT, WAITING, Decision, Job, Lost, Order, add_team, close_table, confirm,
-    fail_nodes, finish, first_rank, keep_pass, open_table, recount, recover_nodes, reinstate, submit, undo_pass,
+    CLAIM, RUNNING, STOPPING, VACANT, WAITING, Decision, Job, Lost, add_team, close_table, is_overdue, note_news,
+    open_table, recount,
 )
-from gangsched._core.scheduler.queue.fair_order cimport QueueCursor, next_entry, open_cursor, share_used, team_shares
-from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, SortedJobs
-from gangsched._core.scheduler.quota.teams cimport Amounts, Team, allowance, covers
-from gangsched._core.support.arena cimport Top
+from gangsched._core.scheduler.news cimport (
+    Terms, confirm, drop_claim, fail_nodes, finish, recover_nodes, reinstate, submit, terms_of, update,
+)
+from gangsched._core.scheduler.obstacles cimport Obstacle, find_obstacle
+from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, open_cursor, share_used, team_shares
+from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
+from gangsched._core.scheduler.quota.standing cimport tier_of
+from gangsched._core.scheduler.quota.teams cimport Team
+from gangsched._core.scheduler.snapshot cimport copy_table
+from gangsched._core.scheduler.timeline.windows cimport Windows, add_window, free_windows
+from gangsched._core.scheduler.undo_log cimport keep_pass, undo_pass
+from gangsched._core.scheduler.waking cimport find_wake
+from gangsched._core.simulator.forecast cimport forecast
+from gangsched._core.support.arena cimport Arena, Top
 from gangsched._core.support.lock cimport claim, leave, this_thread
 from gangsched._core.support.memory cimport data_of, zeroed
 
@@ -31,14 +41,11 @@ cdef enum:
     SLOT, SIZE, ESTIMATE, PRIORITY, TEAM, WAITED, SHARE, COLUMNS
 
 
-cdef list slots_of(const SortedJobs* listed):
-    cdef Chunk* chunk
-    cdef Entry* entry
-    slots = []
-    for chunk in listed.chunks[:listed.chunk_count]:
-        for entry in chunk.entries[:chunk.count]:
-            slots.append(entry.job)
-    return slots
+cdef list slots_of(const JobTable* table):
+    """Oldest submission first."""
+    cdef int slot
+    found = [(table.jobs[slot].serial, slot) for slot in range(table.slots) if table.jobs[slot].status != VACANT]
+    return [pair[1] for pair in sorted(found)]
 
 
 cdef Job* job_at(SchedulerBase owner, int slot) except NULL:
@@ -51,6 +58,13 @@ cdef Team* team_at(SchedulerBase owner, int team) except NULL:
     if not 0 <= team < owner.table.team_count:
         raise IndexError(f"no team has index {team}")
     return &owner.table.teams[team]
+
+
+cdef Terms checked_terms(SchedulerBase owner, dict given) except *:
+    cdef Terms terms = given
+    if terms.team != -1:
+        team_at(owner, terms.team)
+    return terms
 
 
 cdef Allocation* unowned(SchedulerBase owner, Placement placement) except? NULL:
@@ -68,7 +82,7 @@ cdef uint64_t* bits_of(SchedulerBase owner, NodeSet nodes) except NULL:
 cdef SchedulerBase learn_names(SchedulerBase owner):
     """Of the jobs that the C API has added and removed."""
     new = owner.handle.new_jobs()
-    slots = sorted(slots_of(&owner.table.queue) + slots_of(&owner.table.running), key=owner._serial)
+    slots = slots_of(&owner.table)
     for slot in slots:
         if slot in new:
             owner.jobs[slot] = owner._named(slot, *new[slot], job_at(owner, slot).team)
@@ -105,11 +119,9 @@ cdef int ask_python(void* context, const Entry* entries, Py_ssize_t count, doubl
     cdef Py_ssize_t i
     for i in range(count):
         job = &table.jobs[entries[i].job]
-        if isnan(job.since):
-            job.since = table.now
         cells[SLOT * count + i], cells[SIZE * count + i] = job.tag, job.request.size
         cells[ESTIMATE * count + i], cells[PRIORITY * count + i] = job.estimate, job.priority
-        cells[TEAM * count + i], cells[WAITED * count + i] = job.team, table.now - job.since
+        cells[TEAM * count + i], cells[WAITED * count + i] = job.team, table.now - job.submitted
         cells[SHARE * count + i] = share_used(table, job.team)
     scores = owner._score_queue(table.now, columns)
     memcpy(out, data_of(scores, sizeof(double), count), count * sizeof(double))
@@ -120,15 +132,35 @@ cdef int ask_python(void* context, const Entry* entries, Py_ssize_t count, doubl
 cdef class SchedulerBase:
     """Keeps a JobTable. Each job has an entry, with its `name` and its gang, `compiled`."""
 
-    def _open(self, StateOwner cluster not None, int depth, int order, bint preemption, bint preflight, policy, rng):
+    def _open(self, StateOwner cluster not None, policy, rng, dict rules not None):
         ranker = ranker_for(cluster, policy, rng)
         if self._cluster is not None:
             raise RuntimeError("this scheduler has already been set up")
         self.ranker, self._cluster = ranker, cluster
-        open_table(&self.table, &cluster.state, depth)
-        self.table.policy, self.table.order, self.table.preemption = self.ranker.policy, <Order>order, preemption
-        self.table.preflight, self.jobs, self.slots, self.ids_stale = preflight, {}, {}, True
-        self.table.score_queue, self.table.order_context = ask_python, <void*>self
+        cdef JobTable* table = &self.table
+        open_table(table, &cluster.state, rules["depth"])
+        table.order, table.preemption, table.preflight = rules["order"], rules["preemption"], rules["preflight"]
+        table.growth, table.default_estimate, table.shortcuts = rules["grow"], rules["default_estimate"], rules["shortcuts"]
+        table.policy, table.score_queue, table.order_context = self.ranker.policy, ask_python, <void*>self
+        self.jobs, self.slots, self.ids_stale = {}, {}, True
+
+    def _mirror(self, SchedulerBase source not None, StateOwner cluster not None, policy):
+        """Makes a blank scheduler a snapshot of another. The cluster has copies of the source's arrays."""
+        self.ranker, self._cluster, self.spare_nodes = ranker_for(cluster, policy, None), cluster, source.spare_nodes
+        self.jobs = source._jobs.copy()
+        copy_table(&self.table, &cluster.state, &source.table)
+        self.table.policy.context, self.table.order_context = <void*>self.ranker, <void*>self
+
+    def _forecast(self, double now):
+        """The start of each slot's job. It uses a snapshot up."""
+        starts = np.empty(self.table.slots)
+        cdef double* out = <double*>data_of(starts, sizeof(double), self.table.slots)
+        try:
+            with nogil:
+                forecast(&self.table, now, out)
+        finally:
+            undo_pass(&self.table)
+        return starts
 
     def __dealloc__(self):
         cdef State* state = self.table.state
@@ -148,6 +180,40 @@ cdef class SchedulerBase:
     @property
     def _slots(self):
         return self.slots if not self.names_stale else learn_names(self).slots
+
+    @property
+    def _passing(self):
+        return self.table.passing
+
+    @property
+    def _version(self):
+        """It differs after any change."""
+        return self.table.state.changes, self.table.news, self.table.cycles, self.table.now
+
+    def _wake_at(self):
+        cdef double time
+        find_wake(&self.table, &time)
+        return time
+
+    def _latest_date(self):
+        """Of any job's submission or start, or minus infinity."""
+        cdef const Job* job
+        cdef double latest = -INFINITY
+        for job in self.table.jobs[:self.table.slots]:
+            if job.status != VACANT and job.undated < 0:
+                latest = max(latest, job.submitted if job.status == WAITING else job.started)
+        return latest
+
+    def _standings(self):
+        """Of the jobs that run or have a claim, in no order; how many have a claim; and the others' members."""
+        cdef Job* job
+        cdef int64_t members = 0
+        found = []
+        for job in self.table.jobs[:self.table.slots]:
+            if job.status == RUNNING or job.claim != NULL:
+                found.append((tier_of(&self.table, job), job.priority, -job.submitted, -job.serial))
+                members += job.allocation.plan.members if job.status == RUNNING else 0
+        return found, self.table.census.claiming, members
 
     def _counts(self):
         return {"passes": self.table.passes, "attempts": self.table.attempts}
@@ -169,34 +235,56 @@ cdef class SchedulerBase:
         for i in range(self.table.state.resources):
             team.guarantee[i], team.limit[i] = guarantee[i], limit[i]
         team.guaranteed, team.limited = max(guarantee, default=0) > 0, max(limit, default=-1) >= 0
-        self.table.quotas, self.table.seen = True, -1
+        self.table.quotas = True
 
     def _usage(self, int team):
         return [as_integer(team_at(self, team).usage.of[i]) for i in range(self.table.state.resources)]
 
-    def _recount(self):
+    def _recount(self, int gpu):
+        """After a change to the nodes or to quotas. `gpu` is the resource that counts GPUs, or -1."""
+        self.table.gpu = gpu
         recount(&self.table)
 
-    def _submit(self, entry, double estimate, int priority, int team, bint preemptible):
+    def _set_windows(self, list windows not None):
+        """Each is its start, its end, its nodes and an array of its teams."""
+        cdef Windows fresh = Windows(NULL, 0, 0)
+        cdef Top top = self.table.state.arena.top
+        try:
+            for start, end, nodes, teams in windows:
+                add_window(
+                    &fresh, self.table.state, start, end, bits_of(self, nodes), <int32_t*>data_of(teams, 4, 0), len(teams)
+                )
+                self.table.state.arena.top = top
+            fresh, self.table.windows = self.table.windows, fresh
+            note_news(&self.table)
+        finally:
+            free_windows(&fresh)
+
+    def _submit(self, entry, dict given not None):
         cdef Compiled compiled = <Compiled?>entry.compiled
-        if team >= 0:
-            team_at(self, team)
-        record(self, submit(&self.table, &compiled.request, estimate, priority, team, preemptible, 0), entry)
+        cdef Terms terms = checked_terms(self, given)
+        record(self, submit(&self.table, &compiled.request, &terms, 0), entry)
+
+    def _terms(self, int slot):
+        return terms_of(job_at(self, slot))
+
+    def _update(self, int slot, dict given not None):
+        job_at(self, slot)
+        cdef Terms terms = checked_terms(self, given)
+        update(&self.table, slot, &terms)
 
     def _reinstate(
-        self, entry, int team, dict fields not None, Placement placement, Placement surplus, Placement claimed
+        self, entry, dict given not None, dict fields not None, Placement placement, Placement surplus, Placement claimed
     ):
-        """The reverse of `_job_fields` and `_allocations`, which the caller has checked against the gang."""
+        """The reverse of `_terms`, `_job_fields` and `_allocations`, which the caller has checked against the gang."""
         cdef Compiled compiled = <Compiled?>entry.compiled
+        cdef Terms terms = checked_terms(self, given)
         cdef Job job
         cdef int words = self.table.state.words
         memset(&job, 0, sizeof(Job))
-        job.request, job.team, job.estimate, job.ends = &compiled.request, team, fields["estimate"], fields["ends"]
-        job.priority, job.preemptible, job.since = fields["priority"], fields["preemptible"], fields["since"]
-        job.rank = fields["rank"] if self.table.order == CUSTOM else first_rank(&self.table, job.estimate, team)
-        job.allocation, job.surplus, job.claim = (
-            unowned(self, placement), unowned(self, surplus), unowned(self, claimed)
-        )
+        job.request, job.started, job.ends, job.rank = &compiled.request, fields["started"], fields["ends"], fields["rank"]
+        job.allocation, job.surplus = unowned(self, placement), unowned(self, surplus)
+        job.claim = unowned(self, claimed)
         job.status = WAITING if job.allocation == NULL else STOPPING if fields["stopping"] else RUNNING
         cdef NodeSet lost = fields["lost"]
         if lost is not None:
@@ -204,7 +292,7 @@ cdef class SchedulerBase:
             job.lost.words = words
             copy_bits(lost, job.lost.bits, words)
         try:
-            slot = reinstate(&self.table, job)
+            slot = reinstate(&self.table, &job, &terms)
         except MemoryError:
             free(job.lost)
             raise
@@ -217,25 +305,28 @@ cdef class SchedulerBase:
     def _job_fields(self, int slot):
         cdef Job* job = job_at(self, slot)
         return {
-            "estimate": job.estimate, "priority": job.priority, "preemptible": job.preemptible, "rank": job.rank,
-            "since": job.since, "ends": job.ends, "stopping": job.status == STOPPING,
+            "rank": job.rank, "started": job.started, "ends": job.ends, "stopping": job.status == STOPPING,
             "lost": None if job.lost == NULL else nodeset_of_bits(job.lost.bits, job.lost.words),
         }
 
     def _table_fields(self):
         cdef JobTable* table = &self.table
         return {
-            "depth": table.depth, "preemption": table.preemption, "random": table.policy.random, "served": table.served,
+            "random": table.policy.random, "served": table.served, "decided": table.decided,
+            "overdue": sum([table.jobs[i].status != VACANT and is_overdue(table, &table.jobs[i]) for i in range(table.slots)]),
             "settled_until": table.review if table.seen == table.state.changes else -INFINITY,
             "teams_served": [table.teams[i].served for i in range(table.team_count)],
         }
 
-    def _resume(self, now, settled_until, random, served, teams_served, passes, attempts):
+    def _resume(self, double now, dict fields not None, int64_t passes, int64_t attempts):
+        """The reverse of `_table_fields`. The overdue jobs are those that were reinstated first."""
         cdef JobTable* table = &self.table
-        table.now, table.seen, table.review, table.policy.random = now, table.state.changes, settled_until, random
-        table.served, table.passes, table.attempts = served, passes, attempts
+        table.now, table.review, table.policy.random = now, fields["settled_until"], fields["random"]
+        table.seen = table.state.changes if table.review > -INFINITY else -1
+        table.served, table.decided, table.newest_finished = fields["served"], fields["decided"], fields["overdue"]
+        table.passes, table.attempts = passes, attempts
         for i in range(table.team_count):
-            table.teams[i].served = teams_served[i]
+            table.teams[i].served = fields["teams_served"][i]
 
     def _recompile(self, int slot, entry, Compiled compiled not None):
         job_at(self, slot).request = &compiled.request
@@ -243,10 +334,8 @@ cdef class SchedulerBase:
         self.table.compiled += 1
 
     def _drop_claim(self, int slot):
-        cdef Job* job = job_at(self, slot)
-        self.table.census.claiming -= job.claim != NULL
-        drop(job.claim)
-        job.claim, self.table.seen = NULL, -1
+        job_at(self, slot)
+        drop_claim(&self.table, slot)
 
     def _finish(self, int slot):
         job_at(self, slot)
@@ -268,20 +357,17 @@ cdef class SchedulerBase:
     def _step(self, double now, describe):
         """Returns `describe(kind, cause, slot, placement, placement before)` for each decision."""
         cdef Decision* decision
-        cdef double before = self.table.now
         decisions = []
         try:
             with nogil:
                 run_pass(&self.table, now)
-            for decision in self.table.decisions[:self.table.decision_count]:
+            for decision in self.table.log.decisions[:self.table.log.count]:
                 if decision.kind != CLAIM:
-                    placements = self._allocations(decision.job)[0], placement_of(
-                        self._cluster, decision.before.allocation
-                    )
-                    decisions.append(describe(decision.kind, decision.cause, decision.job, *placements))
+                    placement = placement_of(self._cluster, self.table.jobs[decision.job].allocation)
+                    before = placement_of(self._cluster, decision.before.allocation)
+                    decisions.append(describe(decision.kind, decision.cause, decision.job, placement, before))
         except BaseException:
             undo_pass(&self.table)
-            self.table.now = before
             raise
         keep_pass(&self.table)
         return decisions
@@ -290,37 +376,52 @@ cdef class SchedulerBase:
         """Its placement, its surplus and its claim, each of which may be None."""
         cdef Job* job = job_at(self, slot)
         cluster = self._cluster
-        return placement_of(
-            cluster, job.allocation
-        ), placement_of(cluster, job.surplus), placement_of(cluster, job.claim)
+        return placement_of(cluster, job.allocation), placement_of(cluster, job.surplus), placement_of(cluster, job.claim)
 
     def _status(self, int slot):
         cdef Job* job = job_at(self, slot)
-        cdef Amounts allowed
         if job.allocation != NULL:
             return "running" if job.status == RUNNING else "stopping"
-        if job.claim != NULL:
-            return "preempting"
-        cdef Team team
-        if job.team >= 0:
-            team = self.table.teams[job.team]
-            memset(&team.promised, 0, sizeof(Amounts))  # Those were the last pass's.
-            allowance(self.table.state, &team, False, &allowed)
-            if not covers(self.table.state, &allowed, job.request):
-                return "quota"
-        return "waiting"
+        return "preempting" if job.claim != NULL else "held" if job.held else "waiting"
+
+    def _obstacle(self, int slot):
+        """What a job in the queue waits for, and the index of that window or the slot of that job."""
+        cdef Obstacle obstacle
+        job_at(self, slot)
+        find_obstacle(&self.table, slot, &obstacle)
+        return ("step", "room", "job", "quota", "reservation")[<int>obstacle.kind], obstacle.which
 
     def _queued(self):
-        cdef Top top = self.table.state.arena.top
+        cdef Arena* arena = &self.table.state.arena
+        cdef Top top = arena.top
         cdef QueueCursor cursor
-        open_cursor(&cursor, &self.table, team_shares(&self.table))
+        open_cursor(&cursor, &self.table, arena, team_shares(&self.table, arena))
         slots = [next_entry(&cursor).job for _ in range(self.table.queue.count)]
-        self.table.state.arena.top = top
+        arena.top = top
         return slots
 
-    def _placed(self):
-        """Oldest first."""
-        return sorted(slots_of(&self.table.running), key=self._serial)
+    def _held(self):
+        """Those that wait, oldest submission first."""
+        cdef JobTable* table = &self.table
+        if table.queue.count + table.running.count == len(self._jobs):
+            return []
+        return [slot for slot in self._jobs if table.jobs[<int>slot].held and table.jobs[<int>slot].status == WAITING]
 
-    def _serial(self, int slot):
-        return job_at(self, slot).serial
+    def _placed(self):
+        """Oldest submission first."""
+        cdef Chunk* chunk
+        cdef const Entry* entry
+        found = []
+        for chunk in self.table.running.chunks[:self.table.running.chunk_count]:
+            for entry in chunk.entries[:chunk.count]:
+                found.append((entry.serial, entry.job))
+        return [pair[1] for pair in sorted(found)]
+
+    def _exceptional(self):
+        """Among them are all the jobs that have a claim, or something to confirm. Oldest submission first."""
+        cdef int slot = self.table.census.first
+        found = []
+        while slot >= 0:
+            found.append((self.table.jobs[slot].serial, slot))
+            slot = self.table.jobs[slot].in_census.next
+        return [pair[1] for pair in sorted(found)]

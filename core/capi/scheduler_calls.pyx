@@ -2,7 +2,7 @@
 
 cimport cython
 from gangsched_api cimport GANGSCHED_INVALID, GANGSCHED_OK, gangsched_decision, gangsched_gang, gangsched_scheduler
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
@@ -13,10 +13,9 @@ from gangsched._core.capi.job_ids cimport JobIds, add_id, free_job_ids, make_roo
 from gangsched._core.capi.status cimport attempt, attempt_with_python, check_array, invalid, take, with_reason
 from gangsched._core.cluster.state cimport PRESENT, State, scratch_bits
 from gangsched._core.scheduler.cycle cimport run_pass
-from gangsched._core.scheduler.job_table cimport (
-    CLAIM, CUSTOM, STOPPING, Decision, JobTable, confirm, fail_nodes, finish, keep_pass, recover_nodes, submit,
-    undo_pass,
-)
+from gangsched._core.scheduler.job_table cimport CLAIM, CUSTOM, STOPPING, Decision, JobTable
+from gangsched._core.scheduler.news cimport Terms, confirm, fail_nodes, finish, recover_nodes, submit
+from gangsched._core.scheduler.undo_log cimport keep_pass, undo_pass
 from gangsched._core.support.arena cimport Top
 from gangsched._core.support.lock cimport leave
 
@@ -37,7 +36,6 @@ ctypedef struct Call:
     int32_t priority
     int32_t team
     bint flag
-    bint passing  # Whether a pass has begun, and has yet to be kept.
     void* array
     int64_t capacity
     int64_t* count
@@ -146,14 +144,12 @@ cdef int perform(gangsched_scheduler* scheduler, Call* call, Action action) noex
     if status:
         return status
     cdef Top top = state.arena.top
-    cdef double now = call.table.now
     if needs_python(<SchedulerBase>owner_of(scheduler), call):
         status = attempt_with_python(act, call)
     else:
         status = attempt(act, call)
-    if call.passing:
+    if action == do_step:
         undo_pass(call.table)
-        call.table.now = now
     state.arena.top = top
     leave(&state.lock)
     return status or call.status
@@ -185,7 +181,8 @@ cdef int do_submit(Call* call) except -1 nogil:
     ):
         return 0
     make_room(call.ids, call.table.slots + 1)
-    cdef int slot = submit(call.table, request_of(call.gang), call.time, call.priority, call.team - 1, call.flag, 0)
+    cdef Terms terms = Terms(call.time, NAN, call.priority, call.team - 1, call.flag, True, False)
+    cdef int slot = submit(call.table, request_of(call.gang), &terms, 0)
     call.table.jobs[slot].tag = slot
     add_id(call.ids, slot, call.job, call.gang)
     (<SchedulerBase>owner_of(call.scheduler)).names_stale = True
@@ -212,9 +209,8 @@ cdef int do_step(Call* call) except -1 nogil:
         or refuse(call, call.time < table.now, "time cannot go backwards", 0)
     ):
         return 0
-    call.passing = True
     run_pass(table, call.time)
-    for decision in table.decisions[:table.decision_count]:
+    for decision in table.log.decisions[:table.log.count]:
         if decision.kind != CLAIM:
             if count < call.capacity:
                 out[count] = gangsched_decision(
@@ -225,7 +221,6 @@ cdef int do_step(Call* call) except -1 nogil:
     call.status = check_array(out, call.capacity, call.count, count)
     if call.status == GANGSCHED_OK:
         keep_pass(table)
-        call.passing = False
     return 0
 
 

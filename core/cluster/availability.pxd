@@ -12,8 +12,5 @@ cdef int first_misfit(
 cdef inline bint admits(const State* state, Availability* availability, const Plan* plan) noexcept nogil:
     return first_misfit(state, availability, plan, state.marks[<int>READY]) < 0
 
-# Leaves in `availability` only what `other` has too: everywhere, or on the nodes of a plan.
+# Leaves in `availability` only what `other` has too.
 cdef void intersect(const State* state, Availability* availability, const Availability* other) noexcept nogil
-cdef void intersect_at(
-    const State* state, Availability* availability, const Availability* other, const Plan* plan
-) noexcept nogil

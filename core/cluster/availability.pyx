@@ -1,6 +1,6 @@
 """Comparing and combining availabilities."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, lowest_bit
 from gangsched._core.cluster.state cimport Need, column, occupy, vacate
@@ -40,14 +40,10 @@ cdef int first_misfit(
     return one.pieces.word * 64 + lowest_bit(lacking) if lacking else -1
 
 
-cdef inline void intersect_word(
-    Availability* availability, const Availability* other, int word, uint64_t bits
-) noexcept nogil:
-    cdef uint64_t open = (
-        availability.idle[word] | availability.shared[word]
-    ) & (other.idle[word] | other.shared[word] | ~bits)
-    availability.idle[word] &= other.idle[word] | ~bits
-    cdef uint64_t shared = open & ~availability.idle[word]
+cdef inline void intersect_word(Availability* availability, const Availability* other, int word) noexcept nogil:
+    cdef uint64_t open = (availability.idle[word] | availability.shared[word]) & (other.idle[word] | other.shared[word])
+    availability.idle[word] &= other.idle[word]
+    cdef uint64_t bits, shared = open & ~availability.idle[word]
     if availability.shared[word] == shared:  # A room with no columns borrows this, and never differs.
         return
     # Without a sharer of its own, a node would turn idle again when a search tried it and took that back.
@@ -60,23 +56,6 @@ cdef inline void intersect_word(
 cdef void intersect(const State* state, Availability* availability, const Availability* other) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(state.words):
-        intersect_word(availability, other, i, <uint64_t>-1)
+        intersect_word(availability, other, i)
     for i in range(column(state, state.resources) if availability.amounts != other.amounts else 0):
         availability.amounts[i] = min(availability.amounts[i], other.amounts[i])
-
-
-cdef void intersect_at(
-    const State* state, Availability* availability, const Availability* other, const Plan* plan
-) noexcept nogil:
-    cdef const Piece* piece
-    cdef const Need* need
-    cdef uint64_t bits
-    cdef Py_ssize_t at
-    for piece in plan.pieces[:plan.count]:
-        intersect_word(availability, other, piece.word, piece.bits)
-        for need in plan.needs[:plan.need_count]:
-            bits = piece.bits if need.role == piece.role else 0
-            while bits:
-                at = column(state, need.resource) + piece.word * 64 + lowest_bit(bits)
-                availability.amounts[at] = min(availability.amounts[at], other.amounts[at])
-                bits &= bits - 1

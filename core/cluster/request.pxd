@@ -16,8 +16,9 @@ ctypedef struct NodeFilter:
     int count
     int64_t health
     int64_t* barren  # Or NULL. By stretch: State.openings when none of its eligible nodes was ready and idle.
-    uint64_t measured  # The resources for which `least` is the smallest capacity of any eligible node.
+    uint64_t measured  # The resources for which these two are the range of its eligible nodes' capacities.
     int64_t least[MAX_RESOURCES]
+    int64_t most[MAX_RESOURCES]
 
 ctypedef struct Role:
     NodeFilter* filter
@@ -49,6 +50,9 @@ ctypedef struct Request:
     int possible
     double share  # Its minimum, as a part of the cluster, or 0 until that is needed.
     void* gang  # The Gang, or NULL for a plain size.
+    Request* bare  # The same without `near`, which may be itself. Only this is asked whether it fits.
+    int64_t hindered  # Timeline.version when reservations last left it no room, and until when it needed that.
+    double hindered_until
 
 cdef inline const uint64_t* usable(const State* state, NodeFilter* nodes) noexcept nogil:
     if nodes.health != state.health:
@@ -65,7 +69,8 @@ cdef inline void add_usable(const State* state, const Request* request, uint64_t
 cdef inline void plain_request(Request* request, Role* role, NodeFilter* nodes, int size) noexcept nogil:
     role[0] = Role(nodes, NULL, 0, size, size, NO_LEVEL, NO_LEVEL, NO_LEVEL, NO_LEVEL, 1)
     request[0] = Request(
-        role, NULL, 1, 0, NO_LEVEL, NO_LEVEL, 0, True, size, <uint64_t>-1, size, size, -1, -1, 0, 0, NULL
+        role, NULL, 1, 0, NO_LEVEL, NO_LEVEL, 0, True, size, <uint64_t>-1, size, size, -1, -1, 0, 0, NULL, request,
+        -1, 0,
     )
 
 
@@ -78,6 +83,7 @@ cdef class Eligible:
 @cython.final
 cdef class Compiled:
     cdef Request request
+    cdef Request bare
     cdef object layout
     cdef list filters
     cdef object gang

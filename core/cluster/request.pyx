@@ -34,6 +34,26 @@ cdef int check_role(const Role* role) except -1:
     return 0
 
 
+cdef bint is_plain(const Request* request) noexcept:
+    cdef const Role* role = request.roles
+    return request.role_count == 1 and not (
+        role.need_count or role.within or role.near or role.spread or role.segment_level
+    )
+
+
+cdef int strip_preferences(Request* request, Request* bare) except -1:
+    cdef Role* roles = <Role*>zeroed(request.role_count * sizeof(Role))
+    cdef int i
+    request.bare = bare
+    bare[0] = request[0]
+    for i in range(request.role_count):
+        roles[i] = request.roles[i]
+        roles[i].near = NO_LEVEL
+    bare.roles, bare.near = roles, NO_LEVEL
+    bare.plain = is_plain(bare)
+    return 0
+
+
 @cython.final
 cdef class Compiled:
     """A request. Each role is (eligible, needs, size, min_size, within, near, spread, segment level, segment)."""
@@ -64,16 +84,16 @@ cdef class Compiled:
             request.role_count += 1
         if not 1 <= request.size < 2**31:
             raise ValueError(f"a gang cannot have {request.size} members")
-        role = request.roles
         request.whole_nodes = min(whole_nodes, 2**31 - 1)
         request.within, request.near, request.names = within, near, names
-        request.plain = request.role_count == 1 and not (
-            role.need_count or role.within or role.near or role.spread or role.segment_level
-        )
-        request.refused = request.judged = -1
+        request.plain, request.bare = is_plain(request), request
+        request.refused = request.judged = request.hindered = -1
+        if near or any([fields[5] for fields in roles]):
+            strip_preferences(request, &self.bare)
 
     def __dealloc__(self):
         free(self.request.roles)
+        free(self.bare.roles)
         free(self.request.needs)
 
 

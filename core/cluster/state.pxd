@@ -96,6 +96,8 @@ ctypedef struct State:
     int64_t changes  # Counts every change.
     int64_t openings  # Counts changes after which a refused gang might fit.
     int64_t health  # Counts changes to marks.
+    int64_t versions  # Numbers the states of its schedulers' timelines.
+    bint borrows  # Whether it is a snapshot, whose requests are another cluster's. Its counts are then far below 0.
     Arena arena
     Bin bins[BINS]
     uint64_t* marks[<int>MARKS]
@@ -106,7 +108,7 @@ ctypedef struct State:
     int64_t reopened[MAX_STRETCHES]  # If it is large: `openings` after each stretch last had a release or a mark.
 
 cdef inline bint is_large(const State* state) noexcept nogil:
-    return state.words > 2 * STRETCH
+    return state.words > 2 * STRETCH and not state.borrows
 
 cdef inline Py_ssize_t column(const State* state, int resource) noexcept nogil:
     return <Py_ssize_t>resource * state.words * 64
@@ -134,9 +136,17 @@ cdef int copy_availability(
     State* state, Availability* out, const Availability* availability, bint columns
 ) except -1 nogil
 
+# The same from any arena.
+cdef uint64_t* bits_in(Arena* arena, const State* state, const uint64_t* initial) except NULL nogil
+cdef int availability_in(
+    Arena* arena, const State* state, Availability* out, const Availability* availability, bint columns
+) except -1 nogil
+
 cdef void mark_nodes(State* state, Mark mark, const uint64_t* nodes, bint on) noexcept nogil
 cdef void add_nodes_of(uint64_t* bits, const Plan* plan) noexcept nogil
+cdef void remove_nodes_of(uint64_t* bits, const Plan* plan) noexcept nogil
 cdef int overlap(const Plan* plan, const uint64_t* bits) noexcept nogil
+cdef int copy_plan(Arena* arena, Plan* out, const Plan* plan) except -1 nogil
 
 # `new_allocation` gives one reference and charges nothing. It also makes sure that `charge` has a slot, for as many
 # as `slots` allocations. `charge` takes that reference over, and `release` gives it up.

@@ -1,6 +1,5 @@
 """Charging and releasing room."""
 
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from gangsched._core.bitmap.simd.kernels cimport ANDNOT, OR, kernels, lowest_bit, popcount
@@ -59,33 +58,42 @@ cdef void vacate(const State* state, Availability* availability, const Plan* pla
         share(state, availability, plan, -1)
 
 
-cdef void* copied(State* state, const void* source, size_t size) except NULL nogil:
-    return memcpy(scratch(&state.arena, size), source, size)
+cdef void* copied(Arena* arena, const void* source, size_t size) except NULL nogil:
+    """Zeros, if there is no source."""
+    return memset(scratch(arena, size), 0, size) if source == NULL else memcpy(scratch(arena, size), source, size)
+
+
+cdef uint64_t* bits_in(Arena* arena, const State* state, const uint64_t* initial) except NULL nogil:
+    return <uint64_t*>copied(arena, initial, state.words * sizeof(uint64_t))
 
 
 cdef uint64_t* scratch_bits(State* state, const uint64_t* initial) except NULL nogil:
-    cdef size_t size = state.words * sizeof(uint64_t)
-    if initial == NULL:
-        return <uint64_t*>memset(scratch(&state.arena, size), 0, size)
-    return <uint64_t*>copied(state, initial, size)
+    return bits_in(&state.arena, state, initial)
+
+
+cdef int availability_in(
+    Arena* arena, const State* state, Availability* out, const Availability* availability, bint columns
+) except -1 nogil:
+    out[0] = Availability(
+        bits_in(arena, state, availability.idle), availability.shared, availability.sharers, availability.amounts
+    )
+    if columns:
+        out.amounts = <int64_t*>copied(arena, availability.amounts, column(state, state.resources) * sizeof(int64_t))
+        out.shared = bits_in(arena, state, NULL if availability.sharers == NULL else availability.shared)
+        out.sharers = <int32_t*>copied(arena, availability.sharers, column(state, 1) * sizeof(int32_t))
+    return 0
 
 
 cdef int copy_availability(
     State* state, Availability* out, const Availability* availability, bint columns
 ) except -1 nogil:
-    out[0] = Availability(
-        scratch_bits(state, availability.idle), availability.shared, availability.sharers, availability.amounts
-    )
-    if not columns:
-        return 0
-    out.amounts = <int64_t*>copied(state, availability.amounts, column(state, state.resources) * sizeof(int64_t))
-    if availability.sharers != NULL:
-        out.shared = scratch_bits(state, availability.shared)
-        out.sharers = <int32_t*>copied(state, availability.sharers, column(state, 1) * sizeof(int32_t))
-    else:
-        out.shared = scratch_bits(state, NULL)
-        out.sharers = <int32_t*>scratch(&state.arena, column(state, 1) * sizeof(int32_t))
-        memset(out.sharers, 0, column(state, 1) * sizeof(int32_t))
+    return availability_in(&state.arena, state, out, availability, columns)
+
+
+cdef int copy_plan(Arena* arena, Plan* out, const Plan* plan) except -1 nogil:
+    cdef Piece* pieces = <Piece*>copied(arena, plan.pieces, plan.count * sizeof(Piece))
+    out[0] = plan[0]
+    out.pieces = pieces
     return 0
 
 
@@ -108,6 +116,12 @@ cdef void add_nodes_of(uint64_t* bits, const Plan* plan) noexcept nogil:
     cdef const Piece* piece
     for piece in plan.pieces[:plan.count]:
         bits[piece.word] |= piece.bits
+
+
+cdef void remove_nodes_of(uint64_t* bits, const Plan* plan) noexcept nogil:
+    cdef const Piece* piece
+    for piece in plan.pieces[:plan.count]:
+        bits[piece.word] &= ~piece.bits
 
 
 cdef int overlap(const Plan* plan, const uint64_t* bits) noexcept nogil:

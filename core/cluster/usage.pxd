@@ -1,5 +1,6 @@
 # What a plan is charged: its members' requests, and for a whole node all that the node has.
 
+from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport Plan, State
 
 # A sum of capacities can pass 64 bits.
@@ -10,3 +11,7 @@ cdef Total charge_of(const State* state, const Plan* plan, int resource) noexcep
 
 # In a resource, or for -1 in nodes, of which a member that shares one takes its largest share of any resource.
 cdef double weight_of(const State* state, const Plan* plan, int resource) noexcept nogil
+
+# What a request's minimum is charged on its cheapest nodes; and its minimum, or all of it, on its dearest.
+cdef Total least_charge(const State* state, const Request* request, int resource) noexcept nogil
+cdef Total most_charge(const State* state, const Request* request, int resource, bint minimum) noexcept nogil

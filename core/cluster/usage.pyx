@@ -1,8 +1,9 @@
 """What a plan is charged."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from gangsched._core.bitmap.simd.kernels cimport Piece, lowest_bit, popcount
+from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, lowest_bit, popcount
+from gangsched._core.cluster.request cimport NodeFilter, Role
 from gangsched._core.cluster.state cimport Need, column
 
 
@@ -49,3 +50,44 @@ cdef double weight_of(const State* state, const Plan* plan, int resource) noexce
             nodes += piece.each * share_of_node(state, plan, piece.role, piece.word * 64 + lowest_bit(bits)) or 1
             bits &= bits - 1
     return nodes
+
+
+cdef void measure(const State* state, NodeFilter* nodes, int resource) noexcept nogil:
+    cdef const int64_t* capacity = state.capacity + column(state, resource)
+    cdef int64_t least = INT64_MAX, most = 0
+    cdef int node
+    for node in range(state.nodes):
+        if has_bit(nodes.eligible, node):
+            least, most = min(least, capacity[node]), max(most, capacity[node])
+    nodes.least[resource], nodes.most[resource] = min(least, most), most
+    nodes.measured |= <uint64_t>1 << resource
+
+
+cdef inline int64_t member_charge(const State* state, const Role* role, int resource, bint dearest) noexcept nogil:
+    cdef const Need* need
+    if role.need_count:
+        for need in role.needs[:role.need_count]:
+            if need.resource == resource:
+                return need.amount
+        return 0
+    if state.same_capacity[resource] >= 0:
+        return state.same_capacity[resource]
+    if not role.filter.measured >> resource & 1:
+        measure(state, role.filter, resource)
+    return role.filter.most[resource] if dearest else role.filter.least[resource]
+
+
+cdef Total least_charge(const State* state, const Request* request, int resource) noexcept nogil:
+    cdef const Role* role
+    cdef Total total = 0
+    for role in request.roles[:request.role_count]:
+        total += <Total>role.min_size * member_charge(state, role, resource, False)
+    return total
+
+
+cdef Total most_charge(const State* state, const Request* request, int resource, bint minimum) noexcept nogil:
+    cdef const Role* role
+    cdef Total total = 0
+    for role in request.roles[:request.role_count]:
+        total += <Total>(role.min_size if minimum else role.size) * member_charge(state, role, resource, True)
+    return total

@@ -83,4 +83,9 @@ cdef int64_t room_for(
     State* state, const Role* role, const Availability* availability, const uint64_t* allowed
 ) except -1 nogil
 
+# Whether that is at least its minimum.
+cdef int has_room_for(
+    State* state, const Role* role, const Availability* availability, const uint64_t* allowed
+) except -1 nogil
+
 cdef void add_domain(const State* state, uint64_t* bits, int level, int domain) noexcept nogil

@@ -240,6 +240,22 @@ cdef int64_t room_for(
     return most
 
 
+cdef int has_room_for(
+    State* state, const Role* role, const Availability* availability, const uint64_t* allowed
+) except -1 nogil:
+    if not role.need_count or role.within or role.spread or role.segment_level:
+        return room_for(state, role, availability, allowed) >= role.min_size
+    cdef Top top = state.arena.top
+    cdef uint64_t* bits = not_full(state, role, availability, allowed)
+    cdef bint enough = kernels.count(bits, availability.idle, state.words) >= role.min_size  # Each holds a member.
+    cdef Candidates found
+    if not enough:
+        list_candidates(state, role, availability, allowed, role.min_size, &found)
+        enough = total_room(&found) >= role.min_size
+    state.arena.top = top
+    return enough
+
+
 cdef void add_domain(const State* state, uint64_t* bits, int level, int domain) noexcept nogil:
     cdef const Level* spans = &state.levels[min(level, state.depth)]
     cdef int span

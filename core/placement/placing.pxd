@@ -1,6 +1,6 @@
 # Finds nodes for any request.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport Allocation, Availability, Plan, State
@@ -11,6 +11,9 @@ cdef int plan(Query* query, Plan* out) except -1 nogil
 
 # The same for the gang's minimum, leaving nothing in the arena.
 cdef int fits(State* state, Request* request, const Availability* availability) except -1 nogil
+cdef int fits_among(
+    State* state, Request* request, const Availability* availability, const uint64_t* allowed
+) except -1 nogil
 
 # The same if nothing ran.
 cdef int possible(State* state, Request* request) except -1 nogil

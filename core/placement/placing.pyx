@@ -1,11 +1,9 @@
 """Finds nodes for any request."""
 
-from libc.stdint cimport uint64_t
-
 from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels
 from gangsched._core.cluster.request cimport usable
 from gangsched._core.cluster.state cimport all_available, charge, keep, new_allocation, scratch_bits
-from gangsched._core.placement.domain_counts cimport room_for
+from gangsched._core.placement.domain_counts cimport has_room_for, room_for
 from gangsched._core.placement.multi_role.multi_role cimport plan_roles, some_of_each
 from gangsched._core.placement.query cimport FITS, NO, query_for
 from gangsched._core.placement.single_role cimport blank_plan, plan_role
@@ -39,17 +37,25 @@ cdef int plan(Query* query, Plan* out) except -1 nogil:
     return FITS if plan_role(query, 0, query.request.min_size, query.most, out) else NO
 
 
-cdef int fits(State* state, Request* request, const Availability* availability) except -1 nogil:
-    if request.plain:
-        return kernels.count(usable(state, request.roles.filter), availability.idle, state.words) >= request.min_size
+cdef int fits_among(
+    State* state, Request* request, const Availability* availability, const uint64_t* allowed
+) except -1 nogil:
+    request = request.bare
     if request.role_count == 1:
-        return room_for(state, request.roles, availability, NULL) >= request.min_size
+        return has_room_for(state, request.roles, availability, allowed)
     cdef Top top = state.arena.top
     cdef Query query = query_for(state, request, availability, NULL)
     cdef Plan found
+    query.allowed = allowed
     cdef int answer = plan(&query, &found)
     state.arena.top = top
     return answer
+
+
+cdef int fits(State* state, Request* request, const Availability* availability) except -1 nogil:
+    if request.bare.plain:
+        return kernels.count(usable(state, request.roles.filter), availability.idle, state.words) >= request.min_size
+    return fits_among(state, request, availability, NULL)
 
 
 cdef int possible(State* state, Request* request) except -1 nogil:

@@ -1,17 +1,19 @@
-# A scheduler's jobs, and every way in which one changes.
-#
-# A pass records each change as a decision that holds the job as it was. The pass is then kept or undone as a
-# whole, and neither can fail. Until it is kept, the jobs that it started are still in the queue.
+# A scheduler's jobs, and the lists and totals that follow from them. news.pxd has the changes that the host makes,
+# and undo_log.pxd those that a pass makes.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 
 from gangsched._core.bitmap.simd.kernels cimport kernels
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport READY, Allocation, Plan, State
 from gangsched._core.placement.query cimport Policy
-from gangsched._core.scheduler.queue.sorted_jobs cimport BackfillFilter, Entry, SortedJobs
+from gangsched._core.placement.whole_nodes cimport release_quickly
+from gangsched._core.scheduler.queue.sorted_jobs cimport Entry, SortedJobs, insert, make_room, remove
 from gangsched._core.scheduler.quota.teams cimport Team
+from gangsched._core.scheduler.timeline.windows cimport Windows
+from gangsched._core.support.arena cimport Arena
+from gangsched._core.support.interrupt cimport Patience
 
 ctypedef enum Status:
     VACANT, WAITING, RUNNING, STOPPING
@@ -26,15 +28,21 @@ ctypedef enum Cause:
 ctypedef enum Order:
     FIFO, SHORTEST, FAIR, CUSTOM
 
-# The depths that reserve nothing.
+# The depths that reserve nothing, and the one that reserves for all.
 cdef enum:
     GREEDY = -1
     STRICT = 0
+    CONSERVATIVE = 0x7fffffff
 
 # A bitmap that knows its length, since the cluster may grow.
 ctypedef struct Lost:
     int words
     uint64_t bits[1]
+
+# A job's place in a list that runs through the slots, in no order, and ends with -1.
+ctypedef struct Links:
+    int32_t previous
+    int32_t next
 
 ctypedef struct Job:
     Request* request
@@ -43,16 +51,25 @@ ctypedef struct Job:
     Allocation* claim  # The room that others are being stopped to give it. It is not charged.
     Lost* lost  # The nodes that have failed under it, until that is dealt with.
     double estimate  # Infinite if there is none.
+    double submitted  # With `serial`, its age.
+    double started
     double ends  # By its estimate, once it runs.
     double rank  # Its key in the queue.
-    double since  # The time of the first pass that ranked it.
     int64_t serial
     int64_t tag  # The host's. In a vacant slot, the next vacant one.
-    int64_t touched  # The last pass that changed it.
+    int64_t touched  # The last cycle that changed it.
+    int64_t passed  # The last cycle that left it waiting.
     int32_t priority
     int32_t team  # Or -1.
-    Status status
-    bint preemptible
+    Links in_team
+    Links in_census
+    int32_t undated  # Its place in JobTable.undated, or -1.
+    int32_t protected  # With `tier`, as standing.pxd last found them.
+    uint8_t tier
+    uint8_t status
+    uint8_t preemptible
+    uint8_t preempts
+    uint8_t held  # Then it is not in the queue, even if it waits.
 
 ctypedef struct Decision:
     Kind kind
@@ -61,75 +78,107 @@ ctypedef struct Decision:
     int64_t members_before
     Job before  # With references of its own to its allocation and its claim.
 
+# What a pass has changed so far.
+ctypedef struct UndoLog:
+    Decision* decisions
+    Py_ssize_t count
+    Py_ssize_t capacity
+    Allocation* unused[2]
+    double now
+    uint64_t random
+    int64_t commits
+    uint64_t* spares
+    Py_ssize_t spares_capacity
+    bint spares_changed
+
 # Writes a score for each of the queue's entries.
 ctypedef int (*ScoreQueue)(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 nogil
 
-# How many jobs there are that a pass would have to look for.
+# The jobs that a pass would otherwise have to look for: a list of them all, and how many there are of each kind.
 ctypedef struct Census:
+    int32_t first
     int claiming
     int stopping
     int shrinking
     int damaged
     int undersized
+    int oversized  # Above their minimum.
 
 ctypedef struct JobTable:
     State* state
     Policy policy
-    int depth  # How many blocked jobs get a reservation.
+    int depth  # How many blocked jobs that compete for a node get a reservation.
     bint preemption
     bint preflight
+    bint growth
+    bint shortcuts  # Without them the decisions are the same, only slower. Tests run both ways.
     Order order
     ScoreQueue score_queue
     void* order_context
+    double default_estimate
+    int gpu  # The resource that counts GPUs, or -1.
     int spares
     const uint64_t* spare_nodes  # Those from which spares come, or NULL for any.
+    Windows windows
 
     Job* jobs
     Py_ssize_t job_capacity
     int slots  # Jobs from here on have never been used.
     int vacant  # The first vacant slot below that, or -1.
     int64_t serial
+    int64_t newest_finished  # The highest serial of a job that has run and finished. Older jobs are overdue.
     SortedJobs queue
     SortedJobs running  # All that hold room, by estimated end.
-    Census census
-    bint ever_shared  # Whether copies of the room need columns.
+    SortedJobs preemptible  # Those of them that are, by priority and age, from the first time that this is needed.
+    bint lists_preemptible
     int64_t lowest  # No preemptible job that runs has a lower priority.
+    int32_t* undated  # The jobs whose time of submission is that of the next pass.
+    Py_ssize_t undated_count
+    Py_ssize_t undated_capacity
+    bint has_parked
+    int64_t parked_at  # State.health when they were parked.
+    Census census
+    bint all_plain  # Whether every gang so far has been, but for `near`.
+    bint ever_shared  # Whether copies of the room need columns.
+
     Team* teams
     Py_ssize_t team_count
     Py_ssize_t team_capacity
+    int32_t owed  # The first team that may have a waiting job within its guarantee, or -1.
     bint quotas
+    bint limits
     double served
 
-    Decision* decisions
-    Py_ssize_t decision_count
-    Py_ssize_t decision_capacity
-    Allocation* unused[2]
-    uint64_t random_before
-    int64_t commits_before
-    uint64_t* spares_before
-    Py_ssize_t spares_capacity
-    bint spares_changed
+    UndoLog log
+    Arena memory  # For what lasts as long as a pass.
+    Patience patience
     double now
     # A pass has nothing to do while State.changes is `seen` and the time is before `review`.
     int64_t seen
     double review
-    # The last pass's filter also rules out new jobs, up to a priority. If such jobs are the only news, `seen` is
-    # `sifted(table)`.
-    int64_t filter_priority
-    BackfillFilter filter
+    bint again  # Whether the last pass left something for another.
+    bint decided  # Whether it decided anything.
+    bint passing
     int idle  # The ready nodes that were, when State.changes was `counted`.
     int64_t counted
     int64_t compiled  # Counts changes to jobs' requests, from 1.
-    bint again  # Whether the last pass left something for another.
+    int64_t news  # Counts what the host has told it.
+    int64_t cycles  # Numbers the passes, from 1.
     int64_t passes
     int64_t attempts
 
 cdef inline Entry queue_entry(const JobTable* table, int slot) noexcept nogil:
     cdef const Job* job = &table.jobs[slot]
-    return Entry(job.rank, job.serial, job.estimate, job.priority, slot, job.request.whole_nodes, job.team)
+    return Entry(
+        job.rank, job.submitted, job.serial, job.estimate, job.priority, slot, job.request.whole_nodes, job.team
+    )
 
 cdef inline Entry running_entry(const JobTable* table, int slot) noexcept nogil:
-    return Entry(table.jobs[slot].ends, table.jobs[slot].serial, 0, 0, slot, 0, 0)
+    return Entry(table.jobs[slot].ends, 0, table.jobs[slot].serial, 0, 0, slot, 0, 0)
+
+cdef inline Entry standing_entry(const JobTable* table, int slot) noexcept nogil:
+    cdef const Job* job = &table.jobs[slot]
+    return Entry(0, job.submitted, job.serial, 0, job.priority, slot, 0, job.team)
 
 cdef inline double first_rank(const JobTable* table, double estimate, int team) noexcept nogil:
     """A fair queue is kept by team, and put in order as it is read."""
@@ -139,17 +188,25 @@ cdef inline double first_rank(const JobTable* table, double estimate, int team) 
 
 cdef inline int idle_nodes(JobTable* table) noexcept nogil:
     cdef State* state = table.state
-    if table.counted != state.changes:
-        table.idle, table.counted = (
-            kernels.count(state.marks[<int>READY], state.availability.idle, state.words), state.changes
-        )
+    if table.counted != state.changes or not table.shortcuts:
+        table.idle = kernels.count(state.marks[<int>READY], state.availability.idle, state.words)
+        table.counted = state.changes
     return table.idle
-
-cdef inline int64_t sifted(const JobTable* table) noexcept nogil:
-    return -2 - table.state.changes
 
 cdef inline Team* team_of(const JobTable* table, const Job* job) noexcept nogil:
     return &table.teams[job.team] if job.team >= 0 else NULL
+
+cdef inline void note_news(JobTable* table) noexcept nogil:
+    table.seen, table.news = -1, table.news + 1
+
+cdef inline bint is_overdue(const JobTable* table, const Job* job) noexcept nogil:
+    return job.serial < table.newest_finished
+
+cdef inline bint has_leavers(const JobTable* table) noexcept nogil:
+    return table.census.stopping | table.census.shrinking != 0
+
+cdef inline bint in_flux(const JobTable* table) noexcept nogil:
+    return table.census.claiming | table.census.stopping | table.census.shrinking | table.census.damaged != 0
 
 cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil
 
@@ -159,31 +216,52 @@ cdef void close_table(JobTable* table) noexcept nogil
 # Returns the index of a new team with no quota.
 cdef int add_team(JobTable* table) except -1 nogil
 
-# Adds up each team's usage again, after nodes' capacities have changed.
+# After a change to the nodes' capacities or to quotas.
 cdef void recount(JobTable* table) noexcept nogil
 
-# What the host does. `submit` returns the job's slot. `confirm` is for a job that is stopping or shrinking.
-cdef int submit(
-    JobTable* table, Request* request, double estimate, int priority, int team, bint preemptible, int64_t tag
-) except -1 nogil
-cdef void finish(JobTable* table, int slot) noexcept nogil
-cdef int confirm(JobTable* table, int slot) except -1 nogil
-cdef int retime(JobTable* table, int slot, double ends) except -1 nogil
-cdef int fail_nodes(JobTable* table, const uint64_t* nodes) except -1 nogil
-cdef int recover_nodes(JobTable* table, const uint64_t* nodes) except -1 nogil
+# The halves of `tally` that a plain job of no team does without.
+cdef void tally_in_census(JobTable* table, Job* job, int sign) noexcept nogil
+cdef void tally_in_team(JobTable* table, Job* job, int sign) noexcept nogil
 
-# Enters a job in any state, with allocations that are charged and no other job's. It takes over `job.lost` if it
-# succeeds.
-cdef int reinstate(JobTable* table, Job job) except -1 nogil
+cdef inline void tally(JobTable* table, Job* job, int sign) noexcept nogil:
+    """Every change to a job takes it out of the totals first, and puts it back afterwards."""
+    if job.allocation != NULL:
+        if job.status == STOPPING or job.lost != NULL or job.request.min_size != job.request.size:
+            tally_in_census(table, job, sign)
+        if sign > 0 and job.priority < table.lowest and job.preemptible:
+            table.lowest = job.priority
+    elif job.claim != NULL:
+        tally_in_census(table, job, sign)
+    if job.team >= 0:
+        tally_in_team(table, job, sign)
 
-# What a pass does. `plan` is the new allocation, or the claim; it is NULL for a STOP, or to drop a claim.
-cdef int decide(
-    JobTable* table, int slot, Kind kind, Cause cause, const Plan* plan, const Plan* surplus
-) except -1 nogil
-cdef int set_spares(JobTable* table, const uint64_t* nodes) except -1 nogil
-cdef void keep_pass(JobTable* table) noexcept nogil
-cdef void undo_pass(JobTable* table) noexcept nogil
+# The lists of jobs that hold room. The first must come before the second, which cannot fail.
+cdef inline int make_room_to_run(JobTable* table) except -1 nogil:
+    make_room(&table.running)
+    return make_room(&table.preemptible) if table.lists_preemptible else 0
 
-# The slots of the jobs in a list that pass a test, by falling priority and then oldest first. It is in the arena.
+cdef inline void list_running(JobTable* table, int slot) noexcept nogil:
+    insert(&table.running, running_entry(table, slot))
+    if table.lists_preemptible and table.jobs[slot].preemptible:
+        insert(&table.preemptible, standing_entry(table, slot))
+
+cdef inline void unlist_running(JobTable* table, int slot) noexcept nogil:
+    remove(&table.running, running_entry(table, slot))
+    if table.lists_preemptible and table.jobs[slot].preemptible:
+        remove(&table.preemptible, standing_entry(table, slot))
+
+cdef inline void count_ahead(JobTable* table, const Plan* plan, int sign) noexcept nogil:
+    """Before the plan is charged or released, which is one change. It saves counting the idle nodes again."""
+    if table.counted == table.state.changes and table.state.ready == table.state.nodes and not plan.need_count:
+        table.idle, table.counted = table.idle - sign * plan.members, table.counted + 1
+
+cdef inline void let_go(JobTable* table, Allocation** allocation) noexcept nogil:
+    if allocation[0] != NULL:
+        count_ahead(table, &allocation[0].plan, -1)
+        release_quickly(table.state, allocation[0])
+        allocation[0] = NULL
+
+# Those in the census that pass a test, of which there are at most `most`, by falling priority and then oldest first.
+# The slots are in the table's memory.
 ctypedef bint (*Test)(const Job* job) noexcept nogil
-cdef int list_jobs(JobTable* table, const SortedJobs* jobs, Test test, int32_t** out) except -1 nogil
+cdef int list_jobs(JobTable* table, Test test, int most, int32_t** out) except -1 nogil

@@ -43,5 +43,10 @@ ctypedef struct Replay:
     void* monitor  # Called with the time and the jobs finished, it returns the time at which to call it again.
     double monitor_at
     int64_t effort
+    # After more than `patience` passes in a row have decided something with no news, `guard` is called after each.
+    # It is given the rows of the jobs concerned, and whether this is the first such call since the news.
+    void* guard
+    int64_t patience
+    int64_t restless
 
 cdef int run_replay(Replay* replay) except -1 nogil

@@ -2,13 +2,14 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
 
-from gangsched._core.cluster.request cimport Request, plain_request
-from gangsched._core.scheduler.cycle cimport run_pass
-from gangsched._core.scheduler.job_table cimport JobTable
+from gangsched._core.cluster.request cimport plain_request
+from gangsched._core.scheduler.cycle cimport has_work, run_pass
+from gangsched._core.scheduler.job_table cimport CLAIM, FAILURE, Decision, JobTable
+from gangsched._core.scheduler.news cimport Terms
+from gangsched._core.scheduler.timeline.windows cimport next_window_end
 from gangsched._core.simulator.faults cimport begin_faults, heal, next_fault, strike
-from gangsched._core.simulator.host cimport CONFIRM, EVENTS, Host, admit, carry_out, handle
+from gangsched._core.simulator.host cimport CONFIRM, EVENTS, admit, carry_out, handle
 from gangsched._core.simulator.runs cimport expect_runs
 from gangsched._core.support.event_heap cimport Event, pop
 from gangsched._core.support.memory cimport zeroed
@@ -38,16 +39,25 @@ cdef int submit_next(Replay* replay) except -1 nogil:
     replay.arrived += 1
     if jobs.shut_out and jobs.shut_out[row]:
         return 0
-    return admit(
-        &replay.host, row, request_of(replay, row), jobs.priority[row] if jobs.priority else 0,
-        jobs.team[row] if jobs.team else -1, jobs.preemptible[row] if jobs.preemptible else True,
+    cdef Terms terms = Terms(
+        0, jobs.submit[row], jobs.priority[row] if jobs.priority else 0, jobs.team[row] if jobs.team else -1,
+        jobs.preemptible[row] if jobs.preemptible else True, True, False,
     )
+    return admit(&replay.host, row, request_of(replay, row), &terms)
+
+
+cdef inline double next_opening(const Replay* replay) noexcept nogil:
+    """When a window ends that a job may be waiting for."""
+    cdef const JobTable* table = replay.host.table
+    return next_window_end(&table.windows, replay.now) if table.windows.count and has_work(table) else INFINITY
 
 
 cdef bint is_over(Replay* replay) noexcept nogil:
     cdef const JobTable* table = replay.host.table
     if table.running.count or replay.arrived < replay.jobs.count:
         replay.busy_at = replay.faults.drawn
+        return False
+    if table.queue.count and next_opening(replay) < INFINITY:
         return False
     # Even a fault can let a job start, by moving a spare or by setting the job before it aside.
     if table.queue.count and (replay.faults.open or replay.faults.seen < replay.faults.count):
@@ -65,7 +75,7 @@ cdef int call_monitor(Replay* replay, double now) except -1 with gil:
 cdef int advance(Replay* replay) except -1 nogil:
     """To the next instant, and through its events."""
     cdef Host* host = &replay.host
-    cdef double now = min(next_submit(replay), next_fault(&replay.faults))
+    cdef double now = min(next_submit(replay), next_fault(&replay.faults), next_opening(replay))
     cdef Event event
     if host.heap.count:
         now = min(now, host.heap.events.time)
@@ -83,26 +93,51 @@ cdef int advance(Replay* replay) except -1 nogil:
             handle(host, event)
         else:
             heal(&replay.faults, host, event)
+        if event.subject % EVENTS != CONFIRM:
+            replay.restless = 0
     if next_fault(&replay.faults) <= now:
         strike(&replay.faults, host, now)
+        replay.restless = 0
     while next_submit(replay) <= now:
         submit_next(replay)
+        replay.restless = 0
+    return 0
+
+
+cdef int call_guard(Replay* replay) except -1 with gil:
+    cdef const JobTable* table = replay.host.table
+    cdef const Decision* decision
+    rows = []
+    for decision in table.log.decisions[:table.log.count]:
+        if decision.cause == FAILURE or (decision.kind == CLAIM and table.jobs[decision.job].claim == NULL):
+            replay.restless = 0  # A failure and a claim that has lapsed are news.
+            return 0
+        rows.append(decision.before.tag)
+    (<object>replay.guard)(rows, replay.restless == replay.patience + 1)
+    return 0
+
+
+cdef inline int settle(Replay* replay) except -1 nogil:
+    cdef JobTable* table = replay.host.table
+    while has_work(table):
+        run_pass(table, replay.now)
+        if table.log.count:
+            replay.restless += 1
+            if replay.restless > replay.patience:
+                call_guard(replay)
+        carry_out(&replay.host, replay.now)
+        if not table.again:
+            break
     return 0
 
 
 cdef int run_replay(Replay* replay) except -1 nogil:
-    cdef JobTable* table = replay.host.table
     expect_runs(&replay.host.runs, replay.jobs.count)
     replay.now, replay.host.last_end = next_submit(replay), -INFINITY
     begin_faults(&replay.faults, replay.now)
     while not is_over(replay):
         advance(replay)
-        while table.queue.count or table.census.damaged or table.census.undersized or table.spares:
-            run_pass(table, replay.now)
-            if table.decision_count or table.spares_changed:
-                carry_out(&replay.host, replay.now)
-            if not table.again:
-                break
+        settle(replay)
         if replay.host.last_end == replay.now:
             replay.to_last_end, replay.struck_by_last_end = replay.so_far, replay.faults.struck
     return 0

@@ -4,7 +4,8 @@ from libc.math cimport INFINITY, log1p
 
 from gangsched._core.bitmap.simd.kernels cimport set_bit
 from gangsched._core.cluster.state cimport CORDONED, FAILED, State, mark_nodes, next_random, overlap, scratch_bits
-from gangsched._core.scheduler.job_table cimport STOPPING, Job, JobTable, fail_nodes
+from gangsched._core.scheduler.job_table cimport STOPPING, Job, JobTable
+from gangsched._core.scheduler.news cimport fail_nodes
 from gangsched._core.simulator.host cimport EVENTS, RECOVER, UNCORDON, confirm_now
 from gangsched._core.support.arena cimport Top
 from gangsched._core.support.event_heap cimport push

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.scheduler.job_table cimport JobTable
+from gangsched._core.scheduler.news cimport Terms
 from gangsched._core.simulator.checkpoints cimport Costs, Spent
 from gangsched._core.simulator.runs cimport Runs
 from gangsched._core.support.event_heap cimport Event, EventHeap
@@ -45,11 +46,13 @@ ctypedef struct Host:
     EventHeap heap
     Runs runs
     Spent spent
+    double lost_to_growth  # A part of what was lost.
     Totals totals
     double held  # The weight of all open runs.
     double last_end
 
-cdef int admit(Host* host, int64_t row, Request* request, int priority, int team, bint preemptible) except -1 nogil
+# It fills in the estimate.
+cdef int admit(Host* host, int64_t row, Request* request, Terms* terms) except -1 nogil
 
 # Keeps the pass, and acts on its decisions.
 cdef int carry_out(Host* host, double now) except -1 nogil

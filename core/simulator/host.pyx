@@ -3,8 +3,10 @@
 from gangsched._core.cluster.state cimport Plan
 from gangsched._core.cluster.usage cimport weight_of
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, FAILURE, PREEMPTION, REPAIR, RESIZE, START, STOP, Decision, Job, confirm, finish, keep_pass, retime, submit,
+    CLAIM, FAILURE, PREEMPTION, REPAIR, RESIZE, ROOM, START, STOP, Decision, Job,
 )
+from gangsched._core.scheduler.news cimport confirm, finish, retime, submit
+from gangsched._core.scheduler.undo_log cimport keep_pass
 from gangsched._core.simulator.checkpoints cimport checkpoint_time, interrupted, length_of
 from gangsched._core.simulator.runs cimport FINISHED, INTERRUPTED, LEAVING, Outcome, Run, add_run
 from gangsched._core.support.event_heap cimport push
@@ -22,11 +24,11 @@ cdef inline double expected_length(
     return length_of(&host.costs, stretched(max(seconds, 0), request, members), restart)
 
 
-cdef int admit(Host* host, int64_t row, Request* request, int priority, int team, bint preemptible) except -1 nogil:
+cdef int admit(Host* host, int64_t row, Request* request, Terms* terms) except -1 nogil:
     """Until it has its members, a job's estimate is for the fewest, so that it can never run over."""
     reserve(&host.progress, &host.progress_capacity, host.table.slots + 1, sizeof(Progress))
-    cdef double estimate = expected_length(host, host.estimate[row], request, request.min_size, 0)
-    cdef int slot = submit(host.table, request, estimate, priority, team, preemptible, row)
+    terms.estimate = expected_length(host, host.estimate[row], request, request.min_size, 0)
+    cdef int slot = submit(host.table, request, terms, row)
     host.progress[slot] = Progress(0, 0, -1, -1, -1, -1, 0, False)
     return slot
 
@@ -92,9 +94,12 @@ cdef int act(Host* host, const Decision* decision, double now) except -1 nogil:
     cdef int slot = decision.job
     cdef const Job* job = &host.table.jobs[slot]
     cdef double grace = host.costs.grace if decision.cause == PREEMPTION else 0
+    cdef double lost = host.spent.lost
     if decision.kind != START:
         host.progress[slot].fruitless += decision.cause == FAILURE
         interrupt(host, slot, decision.members_before, now)
+        if decision.cause == ROOM:
+            host.lost_to_growth += host.spent.lost - lost
         host.totals.repairs += decision.kind == REPAIR
         host.totals.resizes += decision.kind == RESIZE
         host.totals.preemptions += decision.kind == STOP and decision.cause == PREEMPTION
@@ -112,11 +117,11 @@ cdef int act(Host* host, const Decision* decision, double now) except -1 nogil:
 
 cdef int carry_out(Host* host, double now) except -1 nogil:
     cdef JobTable* table = host.table
-    cdef Py_ssize_t i, count = table.decision_count
-    keep_pass(table)  # It leaves the decisions where they are, but not the allocations that they name.
+    cdef Py_ssize_t i, count = table.log.count
+    keep_pass(table)
     for i in range(count):
-        if table.decisions[i].kind != CLAIM:
-            act(host, &table.decisions[i], now)
+        if table.log.decisions[i].kind != CLAIM:
+            act(host, &table.log.decisions[i], now)
     return 0
 
 

@@ -35,9 +35,6 @@ ctypedef struct Arena:
 cdef void* scratch_elsewhere(Arena* arena, size_t size) except NULL nogil
 cdef void free_arena(Arena* arena) noexcept nogil
 
-# Puts the top back to `floor`, but for the array at `data`, which moves down to there. Returns its new place.
-cdef void* keep_only(Arena* arena, Top floor, const void* data, size_t size) except NULL nogil
-
 cdef inline size_t padded(size_t size) noexcept nogil:
     return (size + RED_ZONE + 15) & ~<size_t>15
 
@@ -51,3 +48,13 @@ cdef inline void* scratch(Arena* arena, size_t wanted) except NULL nogil:
     poison(taken, arena.top.block.end - taken)
     unpoison(taken, wanted)
     return taken
+
+cdef inline void empty(Arena* arena) noexcept nogil:
+    if arena.first != NULL:
+        arena.top.block, arena.top.free = arena.first, <char*>(arena.first + 1)
+
+# Moves the array at `*array`, which is in the arena, to hold at least `wanted` items.
+cdef int move_to_hold(Arena* arena, void* array, int* capacity, int wanted, size_t item) except -1 nogil
+
+cdef inline int extend_to(Arena* arena, void* array, int* capacity, int wanted, size_t item) except -1 nogil:
+    return move_to_hold(arena, array, capacity, wanted, item) if wanted > capacity[0] else 0

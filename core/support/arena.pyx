@@ -1,7 +1,7 @@
 """Scratch memory for planning."""
 
 from libc.stdlib cimport free
-from libc.string cimport memmove
+from libc.string cimport memcpy
 
 from gangsched._core.support.memory cimport allocate
 
@@ -27,14 +27,14 @@ cdef void* scratch_elsewhere(Arena* arena, size_t size) except NULL nogil:
     return block + 1
 
 
-cdef void* keep_only(Arena* arena, Top floor, const void* data, size_t size) except NULL nogil:
-    # `scratch` would replace a block that is too short, and free those after it, where the data may be.
-    while padded(size) > <size_t>(floor.block.end - floor.free) and floor.block.next != NULL:
-        floor = Top(floor.block.next, <char*>(floor.block.next + 1))
-    arena.top = floor
-    cdef void* kept = scratch(arena, size)
-    unpoison(<void*>data, size)
-    return memmove(kept, data, size)
+cdef int move_to_hold(Arena* arena, void* array, int* capacity, int wanted, size_t item) except -1 nogil:
+    cdef int items = max(wanted, 2 * capacity[0], 8)
+    cdef void* block = scratch(arena, items * item)
+    if capacity[0]:
+        memcpy(block, (<void**>array)[0], capacity[0] * item)
+    (<void**>array)[0] = block
+    capacity[0] = items
+    return 0
 
 
 cdef void free_arena(Arena* arena) noexcept nogil:

@@ -17,7 +17,9 @@ from gangsched._model.faults import Checkpoints, Faults
 from gangsched._model.gang import Gang
 from gangsched._model.node import Node
 from gangsched._model.quota import Quota
+from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
+from gangsched._scheduler.inspection import JobStatus
 from gangsched._scheduler.queue_view import QueueView
 from gangsched._scheduler.scheduler import Decision, Scheduler
 from gangsched._sim.result import Result
@@ -79,12 +81,14 @@ __all__ = [
     "Explanation",
     "Faults",
     "Gang",
+    "JobStatus",
     "Node",
     "NodeSet",
     "Optimum",
     "Placement",
     "QueueView",
     "Quota",
+    "Reservation",
     "Result",
     "Scheduler",
     "Trace",

@@ -216,8 +216,8 @@ def test_functions_are_given_again_and_names_can_be_replaced(path):
     gs.save(s, path)
     with pytest.raises(ValueError, match="pass it as policy="):
         gs.load(path)
-    assert gs.load(path, policy=s._policy).step(0) == []
-    (start,) = gs.load(path, policy=s._policy, order="shortest").step(0)
+    assert gs.load(path, policy=s.policy).step(0) == []
+    (start,) = gs.load(path, policy=s.policy, order="shortest").step(0)
     assert (start.job, str(start.placement.nodes)) == ("narrow", "1")
     gs.save(s.cluster, path)
     with pytest.raises(ValueError, match="takes no policy"):

@@ -128,7 +128,7 @@ def test_a_native_policy_is_shared_by_a_deep_copy():
     array = [ctypes.c_int64, ctypes.POINTER(ctypes.c_int64)]
     kind = ctypes.CFUNCTYPE(ctypes.c_int, *array * 3, ctypes.POINTER(ctypes.c_double), ctypes.c_void_p)
     policy = LowLevelCallable(kind(lambda *arguments: 1))
-    assert copy.deepcopy(gs.Scheduler(gs.Cluster.uniform(2), policy=policy))._policy is policy
+    assert copy.deepcopy(gs.Scheduler(gs.Cluster.uniform(2), policy=policy)).policy is policy
 
 
 @pytest.mark.parametrize("way", WAYS)

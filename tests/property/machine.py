@@ -54,7 +54,7 @@ ways = st.sampled_from(WAYS)
 def twin_of(scheduler, way):
     if way is not through_a_file:
         return way(scheduler)
-    rules = {"policy": scheduler._policy, "order": scheduler._order}
+    rules = {"policy": scheduler.policy, "order": scheduler.order}
     return way(scheduler, **{name: rule for name, rule in rules.items() if callable(rule)})
 
 

@@ -7,7 +7,7 @@ from gangsched._core.scheduler.job_table cimport Job
 cdef int honour_claims(Cycle* cycle) except -1 nogil
 
 # Counts a job's claim in `soon` and against its team (+1), or takes it out again (-1).
-cdef void count_claim(Cycle* cycle, const Job* job, int sign) noexcept nogil
+cdef int count_claim(Cycle* cycle, const Job* job, int sign) except -1 nogil
 
-# Whether a claim that is not counted fits what is left of its team's limit, or of its guarantee.
-cdef bint is_covered(const Cycle* cycle, const Job* job, bint guaranteed) noexcept nogil
+# A job need not wait for its claim if other room has come free, unless that could change its standing.
+cdef int start_elsewhere(Cycle* cycle, int slot) except -1 nogil

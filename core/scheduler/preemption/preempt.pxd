@@ -1,12 +1,14 @@
-# Preemption, by whole plan only.
+# Preemption, by whole plan only. A job that has reservations ahead of it may claim only what they can spare for good.
+
+from libc.stdint cimport int64_t
 
 from gangsched._core.scheduler.cycle_state cimport Cycle
-from gangsched._core.scheduler.quota.teams cimport Amounts
+from gangsched._core.scheduler.quota.allowance cimport Allowance
+from gangsched._core.scheduler.quota.standing cimport Tier
 
-cdef enum:
-    HOPELESS = 0
-    CLAIMED = 1  # Victims have been told to leave, and the job has a claim on their room.
-    COMING = 2  # It will fit once those already told to leave have left.
-    STARTED = 3  # It turned out to need no victim.
+# Returns whether the job now has a claim, or turned out to need no victim and has started. A job that is entitled to
+# its guarantee comes with the allowance that keeps it so. The blocked jobs before it must have their reservations.
+cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) except -1 nogil
 
-cdef int preempt(Cycle* cycle, int slot, bint reclaim, const Amounts* allowed) except -1 nogil
+# No gang of this priority or a lower one could get more whole nodes by preemption, unless it reclaims.
+cdef int64_t nodes_within_reach(Cycle* cycle, int priority) except -1 nogil

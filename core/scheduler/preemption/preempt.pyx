@@ -1,178 +1,229 @@
-"""Preemption.
+"""Stops jobs for another, and gives that one a claim on their room."""
 
-All possible victims are taken off a copy of the room. If the job then fits, they are put back, most precious
-first, for as long as it still does: first each one's minimum, then each segment of surplus. Room only shrinks on
-the way, so none of those left out could have been spared.
-"""
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, uint64_t
 
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
-
+from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, Piece, kernels
 from gangsched._core.cluster.availability cimport admits
-from gangsched._core.cluster.request cimport Request
+from gangsched._core.cluster.request cimport add_usable
 from gangsched._core.cluster.state cimport (
-    Availability, Plan, State, add_nodes_of, copy_availability, occupy, overlap, scratch_bits, vacate,
+    READY, Plan, State, add_nodes_of, copy_availability, occupy, remove_nodes_of, scratch_bits, vacate,
 )
 from gangsched._core.placement.query cimport FITS, Query, query_for
-from gangsched._core.scheduler.cycle_state cimport foresee, grant, refresh_offer
-from gangsched._core.scheduler.job_table cimport CLAIM, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, decide
+from gangsched._core.placement.single_role cimport blank_plan
+from gangsched._core.scheduler.cycle_state cimport foresee, grant, note_leaving, refresh_offer
+from gangsched._core.scheduler.job_table cimport (
+    CLAIM, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, has_leavers, idle_nodes, team_of,
+)
 from gangsched._core.scheduler.preemption.claims cimport count_claim
-from gangsched._core.scheduler.preemption.victims cimport Victim, list_victims
-from gangsched._core.scheduler.quota.teams cimport plan_within
-from gangsched._core.scheduler.repair.segments cimport FIXED, KEPT, WHOLE, Segment, join, split
-from gangsched._core.support.arena cimport Top
-
-ctypedef struct Trial:
-    JobTable* table
-    Request* request
-    const Amounts* allowed
-    Availability availability
-    uint64_t* witness  # The nodes of some placement in `availability`.
-
-
-cdef int still_fits(Trial* trial) except -1 nogil:
-    cdef State* state = trial.table.state
-    cdef Top top = state.arena.top
-    cdef Query query = query_for(state, trial.request, &trial.availability, NULL)
-    cdef Plan found
-    cdef bint fits = plan_within(&query, trial.allowed, &found) == FITS
-    if fits:
-        memset(trial.witness, 0, state.words * sizeof(uint64_t))
-        add_nodes_of(trial.witness, &found)
-    state.arena.top = top
-    trial.table.attempts += 1
-    return fits
+from gangsched._core.scheduler.preemption.trial cimport Trial, find_victims
+from gangsched._core.scheduler.preemption.victims cimport Victim, VictimCursor, may_stop, members_below, open_victims
+from gangsched._core.scheduler.quota.allowance cimport covers_any, fits_within, plan_within
+from gangsched._core.scheduler.quota.limits cimport Outlook, allowance_soon, is_limited, note_charge, outlook_of
+from gangsched._core.scheduler.quota.standing cimport BORROWING, has_fixed_tier, tier_with
+from gangsched._core.scheduler.repair.segments cimport FIXED, KEPT, WHOLE, join
+from gangsched._core.scheduler.starting cimport narrow_filter
+from gangsched._core.scheduler.timeline.pools cimport spare_between
+from gangsched._core.scheduler.timeline.profile cimport first_below
+from gangsched._core.scheduler.timeline.reserving cimport note_claim, time_reservations
+from gangsched._core.scheduler.timeline.sparing cimport (
+    is_fenced, own_allowed, spare_counted, spare_floating, with_room_in,
+)
+from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, Timeline, meet, note_shrink
+from gangsched._core.scheduler.timeline.windows cimport avoid_windows
+from gangsched._core.scheduler.undo_log cimport decide
+from gangsched._core.support.arena cimport scratch
 
 
-cdef int put_back(Trial* trial, const Plan* plan) except -1 nogil:
-    occupy(trial.table.state, &trial.availability, plan)
-    if not overlap(plan, trial.witness) or still_fits(trial):
-        return True
-    vacate(trial.table.state, &trial.availability, plan)
-    return False
-
-
-cdef void fix_protected(const Request* request, Victim* victim) noexcept nogil:
-    cdef Segment* segment
-    cdef int role = -1
-    cdef int64_t fixed = 0, of_role = 0
-    for segment in victim.segments.segments[:victim.segments.count]:
-        role, of_role = segment.role, of_role if segment.role == role else 0
-        if of_role < request.roles[role].min_size:
-            segment.fate = FIXED
-            of_role += segment.plan.members
-            fixed += segment.plan.members
-    for segment in victim.segments.segments[:victim.segments.count]:
-        if segment.fate == WHOLE and fixed + segment.plan.members <= victim.protected:
-            segment.fate = FIXED
-            fixed += segment.plan.members
-
-
-cdef int take_off(Trial* trial, Victim* victim) except -1 nogil:
-    cdef State* state = trial.table.state
-    cdef const Job* job = &trial.table.jobs[victim.slot]
-    cdef Plan fixed
-    # A room counts sharers by piece, so a plan leaves it only whole.
-    vacate(state, &trial.availability, &job.allocation.plan)
-    if job.allocation.plan.members > job.request.min_size:
-        split(state, job.request, &job.allocation.plan, NULL, &victim.segments)
-        if victim.protected:
-            fix_protected(job.request, victim)
-            join(state, job.request, &victim.segments, FIXED, NULL, &fixed)
-            occupy(state, &trial.availability, &fixed)
-    return 0
-
-
-cdef int put_back_segments(Trial* trial, Victim* victim, int role, int64_t wanted) except -1 nogil:
-    """Those clear of the witness go first, as they cost nothing. Returns whether there were enough."""
-    cdef Segment* segment
-    cdef int round
-    for round in range(2):
-        for segment in victim.segments.segments[:victim.segments.count]:
-            if wanted > 0 and segment.fate == WHOLE and segment.role == role:
-                if (round or not overlap(&segment.plan, trial.witness)) and put_back(trial, &segment.plan):
-                    segment.fate = KEPT
-                    wanted -= segment.plan.members
-    return wanted <= 0
-
-
-cdef int spare_minimum(Trial* trial, Victim* victim) except -1 nogil:
-    cdef const Job* job = &trial.table.jobs[victim.slot]
-    cdef Segment* segment
-    cdef int role
-    if not victim.segments.count:
-        victim.stopped = not put_back(trial, &job.allocation.plan)
-        return 0
-    for role in range(0 if victim.protected else job.request.role_count):
-        if not put_back_segments(trial, victim, role, job.request.roles[role].min_size):
-            for segment in victim.segments.segments[:victim.segments.count]:
-                if segment.fate == KEPT:
-                    vacate(trial.table.state, &trial.availability, &segment.plan)
-            victim.stopped = True
-            break
-    return 0
-
-
-cdef int evict(Cycle* cycle, const Victim* victim) except -1 nogil:
+cdef int64_t nodes_within_reach(Cycle* cycle, int priority) except -1 nogil:
     cdef JobTable* table = cycle.table
-    cdef const Job* job = &table.jobs[victim.slot]
-    cdef Plan kept, surplus
-    if victim.stopped:
-        decide(table, victim.slot, STOP, PREEMPTION, NULL, NULL)
-        vacate(table.state, &cycle.soon, &job.allocation.plan)
-    elif victim.segments.count:
-        join(table.state, job.request, &victim.segments, WHOLE, NULL, &surplus)
-        if surplus.members:
-            join(table.state, job.request, &victim.segments, FIXED | KEPT, NULL, &kept)
-            vacate(table.state, &cycle.soon, &job.allocation.plan)
-            occupy(table.state, &cycle.soon, &kept)
-            decide(table, victim.slot, RESIZE, PREEMPTION, &kept, &surplus)
-    return 0
+    cdef const State* state = table.state
+    cdef const Timeline* timeline = &cycle.timeline
+    cdef const Pool* pool = timeline.everywhere
+    cdef int64_t total, lasting, spare = INT32_MAX
+    cdef double tight = INFINITY
+    if timeline.unsettled != NULL and kernels.count(timeline.unsettled, state.marks[<int>READY], state.words) == state.ready:
+        return 0
+    if has_leavers(table):
+        return state.ready
+    if pool != NULL and pool.first < INFINITY:
+        spare = spare_between(pool, table.now, INFINITY)
+        tight = first_below(&pool.spare, pool.first, pool.last, spare + 1)
+    members_below(table, priority, tight, &total, &lasting)
+    return min(idle_nodes(table) + total, spare + lasting, state.ready)
 
 
-cdef int trim(Trial* trial, Victim* victims, int count) except -1 nogil:
-    cdef int i, role
-    for i in range(count):
-        spare_minimum(trial, &victims[i])
-    for i in range(count):
-        for role in range(0 if victims[i].stopped else trial.table.jobs[victims[i].slot].request.role_count):
-            put_back_segments(trial, &victims[i], role, trial.table.jobs[victims[i].slot].request.size)
-    return 0
+cdef int keep_off_reservations(Cycle* cycle, Trial* trial) except -1 nogil:
+    """Returns whether any node is left."""
+    cdef Timeline* timeline = &cycle.timeline
+    cdef Query* query = &trial.query
+    cdef const Reservation* bound = timeline.bound
+    cdef uint64_t* wanted = scratch_bits(query.state, NULL)
+    add_usable(query.state, query.request, wanted)
+    if not meet(query.state, timeline.reserved, wanted):
+        return True
+    time_reservations(timeline, wanted)
+    cdef uint64_t* allowed = own_allowed(query)
+    if timeline.unsettled != NULL:
+        kernels.combine(ANDNOT, allowed, allowed, timeline.unsettled, query.state.words)
+    while bound != NULL:
+        remove_nodes_of(allowed, &bound.plan)
+        bound = bound.next
+    spare_counted(timeline, query, cycle.table.now, INFINITY, query.request.size)
+    spare_floating(timeline, query, INFINITY)
+    if is_fenced(timeline, query.request):
+        trial.unfenced = timeline.unfenced
+    return meet(query.state, query.allowed, wanted)
 
 
-cdef int preempt(Cycle* cycle, int slot, bint reclaim, const Amounts* allowed) except -1 nogil:
+cdef int open_trial(Cycle* cycle, Trial* trial, int slot, Allowance* allowance) except -1 nogil:
+    """Returns whether the job needs victims, and might have use for them."""
     cdef JobTable* table = cycle.table
     cdef State* state = table.state
-    cdef Job* job = &table.jobs[slot]
-    cdef bint leaving = table.census.stopping or table.census.shrinking
-    cdef Victim* victims
+    cdef const Job* job = &table.jobs[slot]
+    trial.table, trial.job, trial.allowance, trial.unfenced = table, job, allowance, NULL
+    trial.victims, trial.count = NULL, 0
+    foresee(cycle)
+    trial.query = query_for(state, job.request.bare, &cycle.soon, NULL)
+    avoid_windows(&table.windows, state, job.team, table.now, table.now + job.estimate, &trial.query.allowed)
+    if cycle.timeline.newest != NULL and not keep_off_reservations(cycle, trial):
+        return False
+    cdef Query unaided = trial.query
+    cdef uint64_t* allowed
+    if trial.unfenced != NULL:
+        allowed = own_allowed(&unaided)
+        kernels.combine(AND, allowed, allowed, trial.unfenced, state.words)
+    if fits_within(&unaided, allowance) == FITS:
+        return False
+    copy_availability(state, &trial.availability, &cycle.soon, table.ever_shared)
+    trial.query.availability, trial.witness_nodes = &trial.availability, scratch_bits(state, NULL)
+    blank_plan(state, job.request, &trial.witness)
+    return True
+
+
+cdef int leaving_part(Trial* trial, const Victim* victim, Plan* out) except -1 nogil:
+    cdef const Job* job = &trial.table.jobs[victim.slot]
+    if victim.stopped:
+        out[0] = job.allocation.plan
+    elif victim.segments.count:
+        join(trial.table.state, job.request, &victim.segments, WHOLE, NULL, out)
+    else:
+        out[0] = Plan(NULL, NULL, 0, 0, 0)
+    return out.members > 0
+
+
+cdef int prefer_freed_nodes(Trial* trial, Query* query) except -1 nogil:
+    """A plain gang takes its victims' nodes, then others that are being given up, and then idle ones.
+
+    So what it leaves for other jobs meanwhile does not depend on where anything has been placed.
+    """
+    cdef State* state = query.state
+    cdef uint64_t* open = with_room_in(query, query.availability, query.allowed)
+    cdef uint64_t* chosen = scratch_bits(state, NULL)
+    cdef uint64_t* others = scratch_bits(state, NULL)
+    cdef const Victim* victim
+    cdef Plan part
+    cdef int idle
+    for victim in trial.victims[:trial.count]:
+        leaving_part(trial, victim, &part)
+        add_nodes_of(chosen, &part)
+    part.pieces = <Piece*>scratch(&state.arena, state.words * sizeof(Piece))
+    cdef int lacking = query.most - kernels.count(chosen, open, state.words)
+    for idle in range(2):
+        if lacking > 0:
+            kernels.combine(AND if idle else ANDNOT, others, open, state.availability.idle, state.words)
+            kernels.combine(ANDNOT, others, others, chosen, state.words)
+            lacking -= kernels.take(others, others, state.words, lacking, part.pieces, &part.count)
+            add_nodes_of(chosen, &part)
+    kernels.combine(AND, chosen, chosen, open, state.words)
+    query.allowed = chosen
+    return 0
+
+
+cdef int stands_above(Trial* trial, Tier entitled, const Plan* plan) except -1 nogil:
+    """Whether, on these nodes, the job would stand above all that it stops."""
+    cdef JobTable* table = trial.table
+    cdef Tier tier = <Tier>tier_with(table, trial.job - table.jobs, plan)
+    cdef const Victim* victim
+    for victim in trial.victims[:trial.count]:
+        if victim.stopped and not may_stop(trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier):
+            return False
+    return True
+
+
+cdef int plan_claim(Trial* trial, Tier entitled, Plan* out) except -1 nogil:
+    cdef JobTable* table = trial.table
+    cdef const Job* job = trial.job
+    cdef Query query = query_for(table.state, job.request, &trial.availability, &table.policy)
+    query.allowed = trial.query.allowed
+    if not stands_above(trial, entitled, &trial.witness):
+        return False
+    if job.request.bare.plain and (trial.allowance == NULL or covers_any(table.state, trial.allowance, job.request, True)):
+        prefer_freed_nodes(trial, &query)
+    if plan_within(&query, trial.allowance, out) != FITS:
+        out[0] = trial.witness
+    elif not (has_fixed_tier(table, job) or stands_above(trial, entitled, out)):
+        out[0] = trial.witness
+    return True
+
+
+cdef int evict(Cycle* cycle, Trial* trial, const Victim* victim) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef const Job* job = &table.jobs[victim.slot]
+    cdef Plan kept, leaving
+    if not leaving_part(trial, victim, &leaving):
+        return 0
+    vacate(table.state, &cycle.soon, &job.allocation.plan)
+    note_leaving(cycle, job, &leaving)
+    if victim.stopped:
+        return decide(table, victim.slot, STOP, PREEMPTION, NULL, NULL)
+    join(table.state, job.request, &victim.segments, FIXED | KEPT, NULL, &kept)
+    occupy(table.state, &cycle.soon, &kept)
+    decide(table, victim.slot, RESIZE, PREEMPTION, &kept, &leaving)
+    return note_shrink(&cycle.timeline, &table.log.decisions[table.log.count - 1].before.allocation.plan, job)
+
+
+cdef int claim_room(Cycle* cycle, Trial* trial, int slot, const Plan* claim) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef const Job* job = &table.jobs[slot]
+    cdef Py_ssize_t decided = table.log.count
+    cdef const Victim* victim
+    time_reservations(&cycle.timeline, NULL)
+    for victim in trial.victims[:trial.count]:
+        evict(cycle, trial, victim)
+    if table.log.count == decided:  # The search within a quota is a heuristic, and had missed nodes that were free.
+        if cycle.blocked or has_leavers(table) or not admits(table.state, cycle.availability, claim):
+            return False
+        grant(cycle, slot, START, ROOM, claim, claim)
+        return True
+    decide(table, slot, CLAIM, PREEMPTION, claim, NULL)
+    if is_limited(table, job):
+        note_charge(table, job, claim)
+    count_claim(cycle, job, 1)
+    note_claim(&cycle.timeline, claim)
+    refresh_offer(cycle)
+    narrow_filter(cycle)
+    return True
+
+
+cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef const Job* job = &table.jobs[slot]
+    cdef const Outlook* outlook
+    cdef VictimCursor victims
+    cdef Allowance limit
     cdef Trial trial
     cdef Plan claim
-    cdef int i, count
-    foresee(cycle)
-    trial.table, trial.request, trial.allowed, trial.witness = table, job.request, allowed, scratch_bits(state, NULL)
-    copy_availability(state, &trial.availability, &cycle.soon, cycle.columns)
-    if leaving and still_fits(&trial):
-        return COMING
-    count = list_victims(cycle, slot, reclaim, &victims) if reclaim or job.priority > table.lowest else 0
-    for i in range(count):
-        take_off(&trial, &victims[i])
-    if not count or not still_fits(&trial):
-        return HOPELESS
-    trim(&trial, victims, count)
-    cdef Query query = query_for(state, job.request, &trial.availability, &table.policy)
-    if plan_within(&query, allowed, &claim) != FITS:
-        query = query_for(state, job.request, &trial.availability, NULL)
-        if plan_within(&query, allowed, &claim) != FITS:
-            return HOPELESS
-    cdef Py_ssize_t decided = table.decision_count
-    for i in range(count - 1, -1, -1):
-        evict(cycle, &victims[i])
-    # Keeping within a quota on mixed hardware is a heuristic, which may have missed nodes that were free.
-    if table.decision_count == decided and admits(state, cycle.availability, &claim):
-        grant(cycle, slot, START, ROOM, &claim, &claim)
-        return STARTED
-    decide(table, slot, CLAIM, PREEMPTION, &claim, NULL)
-    count_claim(cycle, job, 1)
-    refresh_offer(cycle)
-    return CLAIMED
+    trial.credit_after = INFINITY
+    if entitled == BORROWING and is_limited(table, job):
+        foresee(cycle)
+        allowance_soon(table, team_of(table, job), &limit)
+        allowance, outlook = &limit, outlook_of(table, team_of(table, job))
+        trial.credit_after = outlook.shadow if outlook.extra != NULL else -INFINITY
+    open_victims(&victims, table, slot, entitled)
+    cdef bint done = (
+        open_trial(cycle, &trial, slot, allowance) and find_victims(&trial, &victims)
+        and plan_claim(&trial, entitled, &claim) and claim_room(cycle, &trial, slot, &claim)
+    )
+    table.state.arena.top = cycle.floor
+    return done

@@ -1,23 +1,48 @@
-# Whom a job may stop or shrink.
+# Whom a job may stop or shrink. It may stop only a job that stands below where it will stand itself:
 #
-# A team's running jobs, by falling priority and then oldest first, are protected from other teams for as long
-# as they fit its guarantee. So a job that another team stops is never itself within a guarantee, and cannot
-# take its room back: no two jobs stop each other for ever.
+# - a job of lower priority that is borrowing, or that is of its own team and of no higher tier;
+# - if it is entitled to its guarantee, also any job of another team that is of a lower tier.
 #
-# Nor may three: a job that borrows leaves alone those of its own team that would still fit the guarantee beside
-# it. They would take room back from a third job, which could then stop the borrower.
+# A job that it may not stop can still lose the members beyond its minimum that no guarantee covers. To a job of its
+# own team and of higher priority, it can lose all those beyond its minimum.
 
 from libc.stdint cimport int64_t
 
-from gangsched._core.scheduler.cycle_state cimport Cycle
+from gangsched._core.scheduler.job_table cimport Job, JobTable
+from gangsched._core.scheduler.quota.standing cimport BORROWING, Tier
 from gangsched._core.scheduler.repair.segments cimport Segments
 
 ctypedef struct Victim:
     int slot
+    Tier tier
     int64_t protected  # The members that it keeps whatever happens.
     bint stopped
     Segments segments  # Only if it could shrink.
 
-# Most precious first. A job within its team's guarantee may `reclaim` from other teams' jobs of any priority.
-# The list may be empty if all of them would not be enough. `cycle.soon` must have been built.
-cdef int list_victims(Cycle* cycle, int slot, bint reclaim, Victim** out) except -1 nogil
+# Reads the victims from the lowest standing up.
+ctypedef struct VictimCursor:
+    JobTable* table
+    int claimant
+    Tier entitled
+    int hoped  # The claimant's tier at best, or -1 until that is needed.
+    Tier tier
+    bint higher  # Whether it has passed over a victim of a higher tier.
+    Py_ssize_t chunk
+    int at
+
+# Begins to keep JobTable.preemptible, so that a scheduler that never needs it does not pay for it. It also makes
+# JobTable.lowest exact.
+cdef int list_preemptible(JobTable* table) except -1 nogil
+
+cdef int open_victims(VictimCursor* cursor, JobTable* table, int claimant, Tier entitled) except -1 nogil
+
+# Returns whether there was another.
+cdef int next_victim(VictimCursor* cursor, Victim* out) except -1 nogil
+
+cdef inline bint may_stop(const Job* claimant, Tier tier, bint reclaims, const Job* job, Tier its_tier) noexcept nogil:
+    if job.team == claimant.team:
+        return job.priority < claimant.priority and its_tier <= tier
+    return (job.priority < claimant.priority and its_tier == BORROWING) or (reclaims and its_tier < tier)
+
+# The members of the preemptible jobs below a priority: of all of them, and of those that end after a time.
+cdef int members_below(JobTable* table, int priority, double time, int64_t* total, int64_t* lasting) except -1 nogil

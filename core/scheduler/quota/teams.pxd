@@ -1,41 +1,41 @@
 # What teams use, are guaranteed, and are limited to.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport MAX_RESOURCES, Plan, State
 from gangsched._core.cluster.usage cimport Total
-from gangsched._core.placement.query cimport Query
-
-# A fourth answer, beside FITS, NO and UNKNOWN: there is room, but not within the team's allowance.
-cdef enum:
-    OVER = 3
 
 ctypedef struct Amounts:
     Total of[MAX_RESOURCES]
 
+# The jobs of a team are in two lists, which run through the jobs' slots and end with -1. Neither is in any order.
+cdef enum:
+    QUEUED, HOLDING, LISTS
+
 ctypedef struct Team:
-    Amounts usage  # Always the sum of its jobs' allocations.
-    Amounts promised  # In a pass: to its jobs that have a claim or a reservation.
-    int64_t guarantee[MAX_RESOURCES]  # Or -1 for none.
-    int64_t limit[MAX_RESOURCES]
     bint guaranteed
     bint limited
+    int32_t first[<int>LISTS]  # Its jobs in the queue that have no claim; and those that have room or a claim.
+    bint ranked  # Whether the tiers of its jobs are up to date.
+    bint listed  # Whether it is in JobTable.owed, where `next_owed` follows it.
+    int32_t next_owed
     int64_t whole_nodes
     int64_t waiting
     double served  # The sum of the shares of the jobs that it has started.
+    int64_t cycle  # The pass to which `outlook` belongs.
+    void* outlook
+    int64_t guarantee[MAX_RESOURCES]  # Or -1 for none.
+    int64_t limit[MAX_RESOURCES]
+    Amounts usage  # Always the sum of its jobs' allocations.
 
 cdef void add_charge(const State* state, Amounts* amounts, const Plan* plan, int sign) noexcept nogil
 
 # No placement of the request is charged less.
 cdef void add_least_charge(const State* state, Amounts* amounts, const Request* request) noexcept nogil
 
-# What the team may still take: within its limit, and if `guaranteed` also within its guarantee.
-cdef void allowance(const State* state, const Team* team, bint guaranteed, Amounts* out) noexcept nogil
-cdef bint covers(const State* state, const Amounts* allowed, const Request* request) noexcept nogil
-
-# Whether the request takes anything that the team is guaranteed.
-cdef bint draws_on_guarantee(const State* state, const Team* team, const Request* request) noexcept nogil
-
-# `plan`, for no more than `allowed`, unless that is NULL. It may lower `query.most` and narrow `query.allowed`.
-cdef int plan_within(Query* query, const Amounts* allowed, Plan* out) except -1 nogil
+cdef inline Amounts* clear_amounts(const State* state, Amounts* amounts) noexcept nogil:
+    cdef int i
+    for i in range(state.resources):
+        amounts.of[i] = 0
+    return amounts

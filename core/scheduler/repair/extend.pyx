@@ -11,7 +11,7 @@ from gangsched._core.cluster.request cimport NO_LEVEL, NodeFilter, Request, Role
 from gangsched._core.cluster.state cimport Need, State, domain_of, scratch_bits
 from gangsched._core.placement.domain_counts cimport add_domain
 from gangsched._core.placement.query cimport FITS, NO
-from gangsched._core.scheduler.quota.teams cimport plan_within
+from gangsched._core.scheduler.quota.allowance cimport plan_within
 from gangsched._core.scheduler.repair.segments cimport PART, WHOLE, Segment
 from gangsched._core.support.arena cimport scratch
 
@@ -111,6 +111,7 @@ cdef int derive(Addition* addition, const int64_t* wanted, int64_t least, int cl
     if roles > MAX_ROLES:
         return False
     memset(request, 0, sizeof(Request))
+    request.bare = request
     request.roles = <Role*>scratch(&state.arena, roles * sizeof(Role))
     request.needs = <Need*>scratch(&state.arena, roles * gang.need_count * sizeof(Need))
     addition.origin = <int32_t*>scratch(&state.arena, roles * sizeof(int32_t))
@@ -125,7 +126,7 @@ cdef int derive(Addition* addition, const int64_t* wanted, int64_t least, int cl
     return True
 
 
-cdef int plan_addition(Addition* addition, Query* query, const Amounts* allowed, Plan* out) except -1 nogil:
+cdef int plan_addition(Addition* addition, Query* query, const Allowance* allowed, Plan* out) except -1 nogil:
     cdef Query derived = query[0]
     cdef Piece* piece
     cdef Plan found
@@ -140,7 +141,7 @@ cdef int plan_addition(Addition* addition, Query* query, const Amounts* allowed,
 
 
 cdef int extend(
-    Query* query, const Segments* segments, const int64_t* wanted, bint partly, const Amounts* allowed, Plan* out
+    Query* query, const Segments* segments, const int64_t* wanted, bint partly, const Allowance* allowed, Plan* out
 ) except -1 nogil:
     cdef Addition addition
     cdef int i, level, near = query.request.near, least = 0

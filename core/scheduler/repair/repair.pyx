@@ -6,17 +6,23 @@ from libc.string cimport memcpy, memset
 
 from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, has_bit, kernels, set_bit
 from gangsched._core.cluster.state cimport (
-    CORDONED, READY, SPARE, Availability, Plan, State, copy_availability, occupy, scratch_bits, vacate,
+    CORDONED, READY, SPARE, Availability, Plan, State, bits_in, copy_availability, occupy, scratch_bits, vacate,
 )
+from gangsched._core.cluster.usage cimport charge_of
 from gangsched._core.placement.query cimport FITS, Query, query_for
-from gangsched._core.scheduler.cycle_state cimport allowance_of, grant, refresh_offer
+from gangsched._core.scheduler.cycle_state cimport grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
-    FAILURE, REPAIR, RESIZE, ROOM, RUNNING, STOP, Job, JobTable, decide, list_jobs, set_spares,
+    FAILURE, REPAIR, RESIZE, ROOM, RUNNING, STOP, Job, JobTable, list_jobs, tally,
 )
-from gangsched._core.scheduler.quota.teams cimport Amounts, add_charge
+from gangsched._core.scheduler.quota.allowance cimport Allowance
+from gangsched._core.scheduler.quota.limits cimport allowance_for
+from gangsched._core.scheduler.quota.teams cimport add_charge
 from gangsched._core.scheduler.repair.extend cimport extend
 from gangsched._core.scheduler.repair.segments cimport LOST, PART, WHOLE, Segments, join, members_of, split
+from gangsched._core.scheduler.timeline.windows cimport avoid_windows
+from gangsched._core.scheduler.undo_log cimport decide, set_spares
 from gangsched._core.support.arena cimport scratch
+from gangsched._core.support.interrupt cimport step_patiently
 
 
 cdef bint is_damaged(const Job* job) noexcept nogil:
@@ -29,19 +35,29 @@ cdef int note_departure(Cycle* cycle, const Plan* plan) except -1 nogil:
     return 0
 
 
+cdef int query_beside(Cycle* cycle, const Job* job, const Availability* availability, Query* out) except -1 nogil:
+    """For more members of a job that runs."""
+    cdef JobTable* table = cycle.table
+    out[0] = query_for(table.state, job.request, availability, &table.policy)
+    return avoid_windows(&table.windows, table.state, job.team, table.now, job.ends, &out.allowed)
+
+
 cdef int replace_lost(Cycle* cycle, int slot, const Segments* segments, const Plan* lost) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef Job* job = &table.jobs[slot]
     cdef int64_t* wanted = <int64_t*>scratch(&table.state.arena, job.request.role_count * sizeof(int64_t))
-    cdef Query query = query_for(table.state, job.request, cycle.availability, &table.policy)
-    cdef Amounts space
-    cdef Amounts* allowed = allowance_of(cycle, job, False, &space)
+    cdef Query query
+    cdef Allowance space
+    cdef Allowance* allowed
     cdef Plan added, repaired
     cdef int i
+    query_beside(cycle, job, cycle.availability, &query)
+    allowance_for(table, job, job.ends, &space, &allowed)
     for i in range(job.request.role_count):
         wanted[i] = members_of(segments, i, LOST)
     if allowed != NULL:
-        add_charge(table.state, allowed, lost, 1)
+        for i in range(table.state.resources):  # Even a team that is over its limit may replace what it lost.
+            allowed.left.of[i] = max(allowed.left.of[i], 0) + charge_of(table.state, lost, i)
     table.attempts += 1
     if extend(&query, segments, wanted, False, allowed, &added) != FITS:
         return False
@@ -63,8 +79,10 @@ cdef int repair(Cycle* cycle, int slot) except -1 nogil:
     split(state, job.request, &job.allocation.plan, nodes, &segments)
     join(state, job.request, &segments, LOST, NULL, &lost)
     if not lost.members:
+        tally(table, job, -1)
         free(job.lost)
-        job.lost, table.census.damaged = NULL, table.census.damaged - 1
+        job.lost = NULL
+        tally(table, job, 1)
         return 0
     # One `stopped` answers one decision, so a job that owes one gets no other that needs one.
     if replace_lost(cycle, slot, &segments, &lost) or job.surplus != NULL:
@@ -72,12 +90,15 @@ cdef int repair(Cycle* cycle, int slot) except -1 nogil:
     for i in range(job.request.role_count):
         if members_of(&segments, i, WHOLE) < job.request.roles[i].min_size:
             decide(table, slot, STOP, FAILURE, NULL, NULL)
+            if cycle.soon.idle != NULL:
+                note_leaving(cycle, job, &job.allocation.plan)
             return note_departure(cycle, &job.allocation.plan)
     join(state, job.request, &segments, WHOLE, NULL, &kept)
     join(state, job.request, &segments, LOST | PART, NULL, &lost)
     note_departure(cycle, &job.allocation.plan)
     if cycle.soon.idle != NULL:
         occupy(state, &cycle.soon, &kept)
+        note_leaving(cycle, job, &lost)
     return decide(table, slot, RESIZE, FAILURE, &kept, &lost)
 
 
@@ -85,12 +106,12 @@ cdef int repair_all(Cycle* cycle) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef State* state = table.state
     cdef int32_t* slots
-    cdef int i, count = list_jobs(table, &table.running, is_damaged, &slots)
-    cdef uint64_t* spares = scratch_bits(state, state.marks[<int>SPARE])
+    cdef int i, count = list_jobs(table, is_damaged, table.census.damaged, &slots)
+    cdef uint64_t* spares = bits_in(&table.memory, state, state.marks[<int>SPARE])
     if table.spares:
         set_spares(table, scratch_bits(state, NULL))
-    cycle.floor = state.arena.top
     for i in range(count):
+        step_patiently(&table.patience)
         repair(cycle, slots[i])
         if table.census.claiming:  # It may have left a node that has since recovered.
             refresh_offer(cycle)
@@ -134,22 +155,23 @@ cdef int grow(Cycle* cycle, int slot) except -1 nogil:
     cdef Job* job = &table.jobs[slot]
     cdef size_t size = job.request.role_count * sizeof(int64_t)
     cdef int64_t* wanted = <int64_t*>memset(scratch(&state.arena, size), 0, size)
-    cdef Amounts space
-    cdef Amounts* allowed = allowance_of(cycle, job, False, &space)
+    cdef Allowance space
+    cdef Allowance* allowed
     cdef Plan added, grown = job.allocation.plan, taken = Plan(NULL, NULL, 0, 0, 0)
     cdef Segments segments, earlier
     cdef Availability availability
     cdef Query query
     cdef int i
+    allowance_for(table, job, job.ends, &space, &allowed)
     copy_availability(state, &availability, cycle.availability, job.request.need_count != 0)
     for i in range(job.request.role_count):
         split(state, job.request, &grown, NULL, &segments)
         wanted[i] = job.request.roles[i].size - members_of(&segments, i, WHOLE)
-        query = query_for(state, job.request, &availability, &table.policy)
+        query_beside(cycle, job, &availability, &query)
         if wanted[i] and extend(&query, &segments, wanted, True, allowed, &added) == FITS:
             occupy(state, &availability, &added)
             if allowed != NULL:
-                add_charge(state, allowed, &added, -1)
+                add_charge(state, &allowed.left, &added, -1)
             join(state, job.request, &segments, WHOLE, &added, &grown)
             split(state, job.request, &taken, NULL, &earlier)
             join(state, job.request, &earlier, WHOLE, &added, &taken)
@@ -163,13 +185,13 @@ cdef int grow(Cycle* cycle, int slot) except -1 nogil:
 cdef int grow_all(Cycle* cycle) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef int32_t* slots
-    cdef int i, count = list_jobs(table, &table.running, is_undersized, &slots)
-    cycle.floor = table.state.arena.top
+    cdef int i, count = list_jobs(table, is_undersized, table.census.undersized, &slots)
     for i in range(count):
-        if table.jobs[slots[i]].touched == table.passes:
+        if table.jobs[slots[i]].touched == table.cycles:
             table.again = True
         elif cycle.filter.free or table.jobs[slots[i]].request.need_count:
             table.attempts += 1
+            step_patiently(&table.patience)
             grow(cycle, slots[i])
         table.state.arena.top = cycle.floor
     return 0

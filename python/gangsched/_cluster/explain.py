@@ -1,6 +1,8 @@
 """Why a gang does or does not fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +63,22 @@ class Explanation:
     gang: Gang
     reason: str | None = None
     _preface: str = field(default="", repr=False, compare=False)
+
+    def _starting(self, start: float | Callable[[], float]) -> "Explanation":
+        object.__setattr__(self, "_start", start)
+        return self
+
+    @property
+    def start(self) -> float | None:
+        """When a scheduler's job started, or is expected to as of this explanation. It is None from `Cluster.explain`.
+
+        It is worked out when it is first read, as `Scheduler.forecast` does it, and is infinite if there is none.
+        """
+        start: float | Callable[[], float] | None = vars(self).get("_start")
+        return self._starting(start()).start if callable(start) else start
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_start": self.start}
 
     def __str__(self) -> str:
         gang = self.gang

@@ -19,7 +19,7 @@ from gangsched._core import POLICIES
 from gangsched._model.trace import Trace
 from gangsched._scheduler.plugins import Plugin
 from gangsched._scheduler.queue_view import Order
-from gangsched._scheduler.scheduler import ORDERS
+from gangsched._scheduler.rules import ORDERS
 from gangsched._sim.simulate import simulate
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import msgspec
 
 from gangsched._cluster.cluster import Cluster
 from gangsched._core import Batch, NodeSet, Placement
-from gangsched._persist import schema
+from gangsched._persist import schema, version1
 from gangsched._persist.clusters import (
     describe_cluster,
     describe_placement,
@@ -64,7 +64,7 @@ def reduce_scheduler(scheduler: Scheduler) -> tuple[Any, ...]:
     names = [job.name for job in saved.jobs]
     for job in saved.jobs:
         job.name = None
-    rules = scheduler._policy, scheduler._order
+    rules = scheduler.policy, scheduler.order
     return blank_scheduler, (), (schema.VERSION, scheduler.cluster, schema.encode(saved), names, *rules)
 
 
@@ -74,7 +74,10 @@ def blank_scheduler() -> Scheduler:
 
 def fill_scheduler(scheduler: Scheduler, state: tuple[Any, ...]) -> None:
     version, cluster, document, names, policy, order = state
-    saved = _decode(version, document, schema.Scheduler)
+    if version == 1:
+        saved = version1.migrate_scheduler(_decode(version, document, version1.Scheduler))
+    else:
+        saved = _decode(version, document, schema.Scheduler)
     for job, name in zip(saved.jobs, names, strict=True):
         job.name = name
     restore_scheduler(scheduler, cluster, saved, policy, order)
@@ -83,4 +86,4 @@ def fill_scheduler(scheduler: Scheduler, state: tuple[Any, ...]) -> None:
 def copy_scheduler(scheduler: Scheduler) -> Scheduler:
     with scheduler.cluster._writing():
         cluster, saved = scheduler.cluster.copy(), describe_scheduler(scheduler)
-    return restore_scheduler(blank_scheduler(), cluster, saved, scheduler._policy, scheduler._order)
+    return restore_scheduler(blank_scheduler(), cluster, saved, scheduler.policy, scheduler.order)

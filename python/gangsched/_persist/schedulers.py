@@ -4,7 +4,6 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
-from gangsched import _checks
 from gangsched._cluster.audit import meets_gang
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import IDLE, SPARE
@@ -12,9 +11,11 @@ from gangsched._core import NodeSet, Placement
 from gangsched._model.gang import Gang
 from gangsched._model.quantities import show_amounts
 from gangsched._model.quota import Quota
+from gangsched._model.reservation import Reservation
 from gangsched._persist import schema
 from gangsched._persist.clusters import describe_placement, nodes_among, restore_placement
-from gangsched._scheduler.scheduler import BACKFILLS, Scheduler
+from gangsched._scheduler.rules import checked_terms
+from gangsched._scheduler.scheduler import Scheduler
 from gangsched._scheduler.state import JobEntry
 
 
@@ -39,18 +40,21 @@ def _restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
 
 
 def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
-    job, fields = scheduler._jobs[slot], scheduler._job_fields(slot)
+    job, terms, fields = scheduler._jobs[slot], scheduler._terms(slot), scheduler._job_fields(slot)
     placement, surplus, claim = scheduler._allocations(slot)
     lost = None if placement is None or not fields["lost"] else fields["lost"] & placement.nodes
     return schema.Job(
         name=job.name,
         gang=gang,
-        estimate=schema.real(fields["estimate"]),
-        priority=fields["priority"],
+        estimate=schema.real(terms["estimate"]),
+        priority=terms["priority"],
         team=job.team,
-        preemptible=fields["preemptible"],
-        rank=0.0 if isinstance(scheduler._order, str) else schema.real(fields["rank"]),
-        since=None if math.isnan(fields["since"]) else fields["since"],
+        preemptible=terms["preemptible"],
+        rank=0.0 if isinstance(scheduler.order, str) else schema.real(fields["rank"]),
+        submitted=None if math.isnan(terms["submitted"]) else terms["submitted"],
+        started=None if placement is None else fields["started"],
+        preempts=terms["preempts"],
+        held=terms["held"],
         placement=None if placement is None else placement._serial,
         ends="inf" if placement is None or fields["ends"] == math.inf else fields["ends"],
         stopping=fields["stopping"],
@@ -69,20 +73,34 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
         _describe_job(scheduler, slot, gangs.setdefault(scheduler._jobs[slot].gang, len(gangs)))
         for slot in scheduler._slots.values()
     ]
-    quotas, spares = scheduler._quotas, scheduler._spares
+    quotas, spares, default = scheduler._quotas, scheduler._spares, scheduler.default_estimate
     held = cluster._set_of(cluster._marks[SPARE] & cluster._occupancy[IDLE])
     if isinstance(spares, NodeSet):
         spares &= cluster.nodes
     return schema.Scheduler(
-        backfill=next((name for name, n in BACKFILLS.items() if n == fields["depth"]), fields["depth"]),
-        order=scheduler._order if isinstance(scheduler._order, str) else None,
-        policy=scheduler._policy if isinstance(scheduler._policy, str) else None,
+        backfill=scheduler.backfill if isinstance(scheduler.backfill, str) else int(scheduler.backfill),
+        order=scheduler.order if isinstance(scheduler.order, str) else None,
+        policy=scheduler.policy if isinstance(scheduler.policy, str) else None,
         quotas=None
         if quotas is None
         else {team: schema.Quota(quota._guaranteed, quota._limit) for team, quota in quotas.items()},
-        preemption=fields["preemption"],
+        preemption=bool(scheduler.preemption),
         spares=spares if isinstance(spares, int) else str(spares),
-        preflight=scheduler._preflight,
+        preflight=bool(scheduler.preflight),
+        grow=bool(scheduler.grow),
+        default_estimate=None if default in (None, math.inf) else float(default or 0),
+        any_team=scheduler._any_team,
+        reservations={
+            name: schema.Reservation(
+                str(cluster.nodes & NodeSet(each.nodes)),
+                each.start,
+                "inf" if each.end == math.inf else each.end,
+                each.teams,
+            )
+            for name, each in scheduler.reservations.items()
+        },
+        overdue=fields["overdue"],
+        decided=fields["decided"],
         held_spare=str(held) if spares else "",
         teams=dict(zip(scheduler._teams, fields["teams_served"], strict=True)),
         served=fields["served"],
@@ -128,19 +146,21 @@ def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: d
     for placement, whole in zip(holds, (True, False, True), strict=True):
         if placement is not None:
             _check_suits(cluster, gang, placement, whole=whole)
+    if running and (saved.started is None or saved.submitted is None):
+        raise ValueError(f"job {name!r} runs, but lacks the time at which it was submitted or started")
+    if saved.held and saved.claim:
+        raise ValueError(f"job {name!r} is held, but has a claim")
+    terms = checked_terms(
+        float(saved.estimate), saved.priority, saved.preemptible, saved.preempts, saved.submitted, saved.held
+    )
     fields = {
-        "estimate": math.inf
-        if saved.estimate == "inf"
-        else _checks.number("estimate", float(saved.estimate)),
-        "priority": saved.priority,
-        "preemptible": saved.preemptible,
         "rank": float(saved.rank),
-        "since": math.nan if saved.since is None else saved.since,
+        "started": saved.started if running else math.nan,
         "ends": float(saved.ends),
         "stopping": saved.stopping,
         "lost": nodes_among(saved.lost, everything) if saved.lost else None,
     }
-    scheduler._enter(JobEntry(name, gang, scheduler._compiled(gang), saved.team), fields, *holds)
+    scheduler._enter(JobEntry(name, gang, scheduler._compiled(gang), saved.team), terms, fields, *holds)
 
 
 def _rule(name: str, given: Any, saved: str | None) -> Any:
@@ -152,7 +172,11 @@ def _rule(name: str, given: Any, saved: str | None) -> Any:
 def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
     """Not through the constructor, since a quota may name a resource that no node has yet."""
     if saved.quotas is not None:
-        if saved.quotas.keys() != saved.teams.keys():
+        if not (
+            saved.quotas.keys() <= saved.teams.keys()
+            if saved.any_team
+            else saved.quotas.keys() == saved.teams.keys()
+        ):
             raise ValueError("the teams are not those that have quotas")
         scheduler._quotas = {
             team: Quota(show_amounts(quota.guaranteed), limit=show_amounts(quota.limit))
@@ -160,6 +184,15 @@ def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
         }
     if max(saved.teams.values(), default=0) > saved.served:
         raise ValueError("a team has been served more than all teams together")
+    scheduler._any_team = saved.any_team or saved.quotas is None
+    scheduler._reservations = {
+        name: Reservation(
+            nodes_among(each.nodes, scheduler.cluster.nodes), each.start, float(each.end), each.teams
+        )
+        for name, each in saved.reservations.items()
+    }
+    if not all(team in saved.teams for each in saved.reservations.values() for team in each.teams):
+        raise ValueError("a reservation is for an unknown team")
     scheduler._teams, scheduler._layout = {team: scheduler._add_team() for team in saved.teams}, None
     scheduler._catch_up()
 
@@ -186,6 +219,8 @@ def restore_scheduler(
         preemption=saved.preemption,
         spares=saved.spares if isinstance(saved.spares, int) else NodeSet(saved.spares),
         preflight=saved.preflight,
+        default_estimate=saved.default_estimate,
+        grow=saved.grow,
     )
     gangs = [_restore_gang(gang) for gang in saved.gangs]
     names = [rule if isinstance(rule, str) else None for rule in (policy, order)]
@@ -197,14 +232,16 @@ def restore_scheduler(
                 raise ValueError(f"job {job.name!r} has an unknown gang or team")
             _restore_job(scheduler, job, gangs[job.gang], unowned)
         _restore_spares(scheduler, saved.held_spare)
-        scheduler._resume(
-            -math.inf if saved.now is None else saved.now,
+        fields = {
             # Under other rules, a pass is due.
-            float(saved.settled_until) if names == [saved.policy, saved.order] else -math.inf,
-            int(saved.random, 16),
-            saved.served,
-            list(saved.teams.values()),
-            saved.passes,
-            saved.attempts,
-        )
+            "settled_until": float(saved.settled_until)
+            if names == [saved.policy, saved.order]
+            else -math.inf,
+            "random": int(saved.random, 16),
+            "served": saved.served,
+            "teams_served": list(saved.teams.values()),
+            "decided": saved.decided,
+            "overdue": min(saved.overdue, len(saved.jobs)),
+        }
+        scheduler._resume(-math.inf if saved.now is None else saved.now, fields, saved.passes, saved.attempts)
     return scheduler

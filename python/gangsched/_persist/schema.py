@@ -1,6 +1,7 @@
-"""Version 1 of the saved state, which docs/reference/saved-state.md describes.
+"""Version 2 of the saved state, which docs/reference/saved-state.md describes.
 
-What a release has written must open in every later one: add a version and a migration, and change nothing here.
+What a release has written must open in every later one: to change this, move the parts that change to a
+module like version1.py, with a migration, and raise the version.
 """
 
 import math
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, json
 
-VERSION = 1
+VERSION = 2
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -38,10 +39,10 @@ def encode(part: "Part") -> bytes:
 
 
 def check_version(version: int) -> None:
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         advice = ": upgrade gangsched" if version > VERSION else ""
         raise ValueError(
-            f"it has format version {version}, but this gangsched reads version {VERSION}{advice}"
+            f"it has format version {version}, but this gangsched reads versions 1 to {VERSION}{advice}"
         )
 
 
@@ -99,7 +100,7 @@ class Roles(Part, tag="roles"):
     near: str | None = None
 
 
-class Job(Part):
+class JobBase(Part):
     name: Any
     gang: Index
     estimate: Real = "inf"
@@ -107,7 +108,6 @@ class Job(Part):
     team: Name | None = None
     preemptible: bool = True
     rank: Real = 0.0
-    since: Time | None = None
     placement: Count | None = None
     ends: float | Literal["inf"] = "inf"
     stopping: bool = False
@@ -116,12 +116,26 @@ class Job(Part):
     claim: Placement | None = None
 
 
+class Job(JobBase):
+    submitted: Time | None = None
+    started: Time | None = None
+    preempts: bool = True
+    held: bool = False
+
+
+class Reservation(Part):
+    nodes: str
+    start: Time
+    end: Time | Literal["inf"]
+    teams: tuple[Name, ...] = ()
+
+
 class Quota(Part):
     guaranteed: dict[Name, Count] = {}
     limit: dict[Name, Count] = {}
 
 
-class Scheduler(Part):
+class SchedulerBase(Part):
     backfill: str | int
     order: str | None
     policy: str | None
@@ -133,12 +147,21 @@ class Scheduler(Part):
     teams: dict[str, Share]
     served: Share
     gangs: list[Gang | Roles]
-    jobs: list[Job]
     now: Time | None
     settled_until: Real
     random: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     passes: Serial
     attempts: Serial
+
+
+class Scheduler(SchedulerBase):
+    jobs: list[Job]
+    default_estimate: Time | None = None
+    grow: bool = True
+    any_team: bool = False
+    reservations: dict[Name, Reservation] = {}
+    overdue: Index = 0
+    decided: bool = False
 
 
 class Document(Part):

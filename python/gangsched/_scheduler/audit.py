@@ -5,6 +5,15 @@ from gangsched._core import Placement
 from gangsched._model.gang import Gang
 from gangsched._scheduler.state import SchedulerState
 
+# The standings of the jobs that run or have a claim, highest first; minus the claims; and the members that run.
+Progress = tuple[list[tuple[int, int, float, int]], int, int]
+
+
+def progress_of(scheduler: SchedulerState) -> Progress:
+    """Without news, each pass that decides anything raises this. That is why the decisions come to an end."""
+    standings, claims, members = scheduler._standings()
+    return sorted(standings, reverse=True), -claims, members
+
 
 def _charge(used: list[int], capacity: list[list[int]], placement: Placement) -> None:
     pieces, needs, _ = placement._record()
@@ -20,7 +29,7 @@ def _charge(used: list[int], capacity: list[list[int]], placement: Placement) ->
 
 def audit_scheduler(scheduler: SchedulerState) -> None:
     catalog, jobs = scheduler._cluster._catalog, scheduler._jobs
-    queued, placed = scheduler._queued(), scheduler._placed()
+    queued, placed = scheduler._queued() + scheduler._held(), scheduler._placed()
     require(sorted(queued + placed) == sorted(jobs), "each job either waits or holds room")
     require(
         all(scheduler._allocations(slot)[:2] == (None, None) for slot in queued),
@@ -40,11 +49,6 @@ def audit_scheduler(scheduler: SchedulerState) -> None:
                 _charge(usage[team], capacity, held)
     for team, used in usage.items():
         require(used == scheduler._usage(scheduler._teams[team]), "usage is the sum of the placements")
-        limit = scheduler._quotas[team]._limit if scheduler._quotas else {}
-        bounds = zip(catalog.resources, used, strict=True)
-        require(
-            all(amount <= limit.get(name, amount) for name, amount in bounds), "no team is over its limit"
-        )
 
 
 def audit_adoption(scheduler: SchedulerState, gang: Gang, placement: Placement, team: str | None) -> None:
@@ -52,10 +56,11 @@ def audit_adoption(scheduler: SchedulerState, gang: Gang, placement: Placement, 
     cluster = scheduler._cluster
     if not meets_gang(cluster._catalog, gang, placement):
         raise ValueError(f"nodes {placement.nodes} do not meet the topology of {gang!r}")
-    # Without quotas, to look a team up would be to add it.
-    index = -1 if scheduler._quotas is None else scheduler._team(team)
-    limit = scheduler._quotas[team]._limit if scheduler._quotas and team else {}
-    usage = scheduler._usage(index) if limit else []
+    if not scheduler._any_team:  # Or else to look a team up would be to add it.
+        scheduler._team(team)
+    quota = None if team is None else (scheduler._quotas or {}).get(team)
+    limit = {} if quota is None else quota._limit
+    usage = scheduler._usage(scheduler._team(team)) if limit else []
     if limit:
         _charge(usage, cluster._catalog.capacity[:, : cluster._catalog.size].tolist(), placement)
     for name, used in zip(cluster.resources, usage, strict=False):

@@ -16,7 +16,7 @@ from typing import Any
 from gangsched._cluster.view import Policy
 from gangsched._core import POLICIES
 from gangsched._scheduler.queue_view import Order
-from gangsched._scheduler.scheduler import ORDERS
+from gangsched._scheduler.rules import ORDERS
 
 _LOADING = threading.RLock()  # Loading changes sys.path, sys.modules and sys.stdout.
 

@@ -28,7 +28,7 @@ class QueueView:
         estimate: Each job's expected runtime, or infinity if it has no estimate.
         priority: Each job's priority.
         team: Each job's team, or None.
-        waited: The time since the first step after each job was submitted.
+        waited: The time since each job's `submitted`, which by default is that of the first step after it came.
         team_share: The dominant share of each job's team: the largest fraction that the team uses of any
             of the cluster's resources.
 

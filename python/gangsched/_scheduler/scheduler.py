@@ -3,40 +3,38 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any, ClassVar, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
-from gangsched._cluster.explain import Explanation
-from gangsched._cluster.marks import CORDONED, FAILED, IDLE, PREFLIGHT, PRESENT
-from gangsched._cluster.state import Members, Nodes
+from gangsched._cluster.marks import FAILED
+from gangsched._cluster.state import Members
 from gangsched._cluster.view import Policy
-from gangsched._core import NodeSet, Placement
+from gangsched._core import Placement
 from gangsched._model.gang import Gang
-from gangsched._model.quantities import Quantity, show_amounts
 from gangsched._model.quota import Quota, checked_quotas
-from gangsched._scheduler.audit import audit_adoption, audit_scheduler
-from gangsched._scheduler.queue_view import Order, QueueView, score_queue
-from gangsched._scheduler.state import JobEntry, SchedulerState
+from gangsched._scheduler.audit import audit_adoption
+from gangsched._scheduler.health import NodeHealth
+from gangsched._scheduler.inspection import Inspection
+from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.rules import PRIORITIES, Rules, checked_estimate, checked_spares, checked_terms
+from gangsched._scheduler.settings import Settings
+from gangsched._scheduler.state import JobEntry
 
-BACKFILLS = {"none": 0, "easy": 1, "conservative": 2**31 - 1, "greedy": -1}
-ORDERS = ("fifo", "shortest", "fair")
-PRIORITIES = (-(2**31), 2**31 - 1)
 _KINDS = ("start", "stop", "resize", "repair")
 _REASONS = ("room", "failure", "preemption")
-_PREFACES = {
-    "running": "is running",
-    "stopping": "has been told to stop, and keeps its room until the host confirms that",
-    "preempting": "will start once the jobs that were stopped for it have left",
-    "quota": "waits aside, as its team's quota has no room for it under the limit",
-    "never": "waits aside",
-    "queue": "waits for the next step, or behind an earlier job",
-    "room": "waits for room",
-}
+
+
+class _Omitted(Enum):
+    UNCHANGED = 0
+
+    def __repr__(self) -> str:
+        return "unchanged"
+
+
+_UNCHANGED = _Omitted.UNCHANGED
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,31 +69,6 @@ class Decision:
     reason: str = "room"
 
 
-def _depth(backfill: str | int) -> int:
-    if isinstance(backfill, str):
-        return BACKFILLS[_checks.choice("backfill", backfill, BACKFILLS)]
-    return min(_checks.integer("backfill, as a depth,", backfill, 1), BACKFILLS["conservative"])
-
-
-def _checked_spares(cluster: Cluster, spares: int | Iterable[int | str]) -> NodeSet | int:
-    if not isinstance(spares, Iterable):
-        return _checks.integer("spares", spares, 0, 2**31 - 1)
-    if isinstance(spares, str) and spares.strip().isdecimal() and cluster._catalog.index_of(spares) is None:
-        raise ValueError(
-            f"spares={spares!r:.60} could be a count or an index: give a count as an integer, and an index in a list"
-        )
-    return cluster._resolve(spares)
-
-
-def _checked_terms(estimate: float | None, priority: int, preemptible: bool) -> tuple[float, int, bool]:
-    seconds = math.inf if estimate is None or estimate == math.inf else _checks.number("estimate", estimate)
-    return (
-        seconds,
-        _checks.integer("priority", priority, *PRIORITIES),
-        _checks.flag("preemptible", preemptible),
-    )
-
-
 class SchedulerPickler(Protocol):
     """What a scheduler needs from the layer that saves state. The package supplies it on import."""
 
@@ -104,15 +77,16 @@ class SchedulerPickler(Protocol):
     def fill_scheduler(self, scheduler: "Scheduler", state: tuple[Any, ...]) -> None: ...
 
 
-class Scheduler(SchedulerState):
+class Scheduler(Inspection, NodeHealth, Settings):
     """Queues jobs, and starts each one whole or not at all.
 
     A scheduler has no clock, thread or I/O. Your program, the host, tells it what happened and calls `step` to
     ask what to do. After an error nothing has changed, even if the error came from your own policy or order.
 
-    A job that could not fit the ready nodes even with nothing running, or that would pass its team's limit,
-    waits aside: it keeps its place in the queue, but has no reservation and blocks nobody. Work that is placed
-    directly on the cluster is assumed never to end.
+    A job that could not fit the ready nodes even with nothing running waits aside: it keeps its place in the
+    queue, but blocks nobody. One that would pass its team's limit holds back only that team's later jobs.
+
+    The settings can be read as attributes, but not assigned. `set_quota` changes a team's quota.
 
     Args:
         cluster: The cluster to schedule. The scheduler changes it in place.
@@ -127,15 +101,18 @@ class Scheduler(SchedulerState):
         policy: How to choose among the nodes that fit, as for `Cluster.place`.
         quotas: A `Quota` for each team. Jobs may then name only these teams, and a job without a team has no
             guarantee and no limit. Without `quotas`, any name is a team.
-        preemption: Whether the first blocked job (or, under `"greedy"`, any) may stop jobs of lower priority
-            or reclaim its team's guarantee. Jobs are stopped only if the gang then fits, and every victim is
-            needed, though a smaller set may exist. Elastic gangs shrink before whole gangs stop. Victims
-            are taken from the lowest priority up and, within a priority, newest first.
+        preemption: Whether a blocked job may stop jobs of lower priority, or reclaim its team's guarantee. Jobs
+            are stopped only if the gang then fits, and every victim is needed, though a smaller set may exist.
+            Elastic gangs shrink before whole gangs stop. Borrowing jobs go first, then those of the lowest
+            priority, and then the youngest.
         spares: Idle nodes to hold back for repairs. An integer holds that many, from the highest index down,
             whatever their labels. A list of nodes, or text such as `"6-7"`, holds those nodes whenever they
             are idle and healthy. Each step refills the pool before it starts queued jobs.
         preflight: Whether added and recovered nodes wait for `report` before they take work. The nodes that
             the cluster already has do not wait: call `retest` for those.
+        default_estimate: The estimate of each job that has none. Work that is placed directly on the cluster is
+            expected to last for that long from now. Without it, both are assumed never to end.
+        grow: Whether an elastic job that runs below its size gets more members when nobody is blocked.
         rng: A seed or a numpy `Generator` for the `"random"` policy.
 
     Raises:
@@ -169,50 +146,25 @@ class Scheduler(SchedulerState):
         preemption: bool = True,
         spares: int | Iterable[int | str] = 0,
         preflight: bool = False,
+        default_estimate: float | None = None,
+        grow: bool = True,
         rng: Any = None,
     ) -> None:
         _checks.instance("cluster", cluster, Cluster)
-        kind = len(ORDERS) if callable(order) else ORDERS.index(_checks.choice("order", order, ORDERS))
-        self._open(
-            cluster,
-            _depth(backfill),
-            kind,
-            _checks.flag("preemption", preemption),
-            _checks.flag("preflight", preflight),
-            policy,
-            rng,
-        )
-        self._policy, self._order, self._preflight = policy, order, _checks.flag("preflight", preflight)
+        rules = Rules(backfill, order, policy, preemption, preflight, grow, default_estimate)
+        self._open(cluster, policy, rng, {**rules.for_core(), "shortcuts": self._shortcuts})
+        self._rules, self._reservations, self._any_team = rules, {}, quotas is None
         self._quotas = None if quotas is None else checked_quotas(quotas)
         with cluster._writing():
             self._teams = {team: self._add_team() for team in self._quotas or ()}
-            self._spares = _checked_spares(cluster, spares)
+            self._spares = checked_spares(cluster, spares)
             for quota in (self._quotas or {}).values():
-                for resource in (*quota._guaranteed, *quota._limit) if len(cluster) else ():
-                    cluster._catalog.column(resource)
+                self._check_resources(quota)
             self._catch_up()
             cluster._preflight |= preflight
 
     def __repr__(self) -> str:
         return f"<Scheduler with {len(self.running):,} running and {len(self.pending):,} pending>"
-
-    @property
-    def cluster(self) -> Cluster:
-        """The cluster that this scheduler places jobs on."""
-        return self._cluster
-
-    def _job_names(self, tags: NDArray[np.int64]) -> NDArray[Any]:
-        return np.fromiter((self._jobs[slot].name for slot in tags.tolist()), object, len(tags))
-
-    def _score_queue(self, now: float, table: NDArray[np.float64]) -> NDArray[np.float64]:
-        tags, size, estimate, priority, team, waited, share = table
-        teams = np.array([*self._teams, None], object)[team.astype(np.int64)]
-        jobs, sizes, priorities = (column.astype(np.int64) for column in (tags, size, priority))
-        assert callable(self._order)
-        return score_queue(
-            self._order,
-            QueueView(now, self._job_names(jobs), sizes, estimate, priorities, teams, waited, share),
-        )
 
     def submit(
         self,
@@ -223,18 +175,25 @@ class Scheduler(SchedulerState):
         priority: int = 0,
         team: str | None = None,
         preemptible: bool = True,
+        preempts: bool = True,
+        submitted: float | None = None,
+        held: bool = False,
     ) -> None:
         """Adds a job to the queue. It can start at the next `step`.
 
         Args:
             job: Its name, which may be any hashable value.
             gang: What it asks for.
-            estimate: How long it is expected to run, in the units of `step`. Backfill assumes that a job
-                without an estimate never ends, and that a job past its estimate ends now. No job is stopped
-                for running too long.
+            estimate: How long it is expected to run, in the units of `step`. Without one, the job has the
+                scheduler's `default_estimate` or is assumed never to end. A job past its estimate is assumed
+                to end now. No job is stopped for running too long.
             priority: A 32-bit integer. A higher priority goes first, and may preempt a lower one.
             team: The team whose quota and fair share it counts against.
             preemptible: Whether it may be stopped or shrunk to make room for another job.
+            preempts: Whether it may stop others. If not, it waits for room, whatever its priority or guarantee.
+            submitted: The time from which its age in the queue counts, on the clock of `step`. The default is the
+                time of the next step. It does not keep the job from starting earlier.
+            held: Whether it waits aside until `update` releases it.
 
         Raises:
             TypeError: An argument has the wrong type.
@@ -248,11 +207,59 @@ class Scheduler(SchedulerState):
             >>> scheduler.pending
             ['urgent', 'train']
         """
-        seconds, priority, preemptible = _checked_terms(estimate, priority, preemptible)
+        terms = checked_terms(estimate, priority, preemptible, preempts, submitted, held)
         with self._cluster._writing():
             self._check_new(job)
             entry = JobEntry(job, gang, self._compiled(gang), team)
-            self._submit(entry, seconds, priority, self._team(team), preemptible)
+            terms["team"] = self._team(team)
+            self._submit(entry, terms)
+
+    def update(
+        self,
+        job: Hashable,
+        *,
+        priority: int | _Omitted = _UNCHANGED,
+        estimate: float | _Omitted | None = _UNCHANGED,
+        team: str | _Omitted | None = _UNCHANGED,
+        held: bool | _Omitted = _UNCHANGED,
+    ) -> None:
+        """Changes a job that waits or runs. It keeps its age, and whatever is not given.
+
+        Args:
+            job: The job's name.
+            priority: Its new priority.
+            estimate: Its new estimate, or None for none. For a job that runs, it counts from the start.
+            team: Its new team, or None. A job that runs takes its usage along, and runs on even over a limit.
+            held: Whether it waits aside until it is released. A held job gives up any room that was being freed
+                for it. One that runs is not stopped, but is held if it comes back to the queue.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: The job is unknown, or `submit` would refuse the value.
+
+        Examples:
+            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
+            >>> for job in "abc":
+            ...     scheduler.submit(job, gs.Gang(4))
+            >>> scheduler.update("c", priority=1)
+            >>> scheduler.update("a", held=True)
+            >>> scheduler.pending
+            ['c', 'b', 'a']
+        """
+        changes: dict[str, Any] = {}
+        if not isinstance(priority, _Omitted):
+            changes["priority"] = _checks.integer("priority", priority, *PRIORITIES)
+        if not isinstance(estimate, _Omitted):
+            changes["estimate"] = checked_estimate("estimate", estimate)
+        if not isinstance(held, _Omitted):
+            changes["held"] = _checks.flag("held", held)
+        with self._cluster._writing():
+            slot = self._slot(job)
+            self._catch_up()
+            entry = self._jobs[slot]
+            new_team = entry.team if isinstance(team, _Omitted) else team
+            self._update(slot, {**self._terms(slot), **changes, "team": self._team(new_team)})
+            entry.team = new_team
 
     def adopt(
         self,
@@ -265,6 +272,8 @@ class Scheduler(SchedulerState):
         priority: int = 0,
         team: str | None = None,
         preemptible: bool = True,
+        preempts: bool = True,
+        submitted: float | None = None,
     ) -> Placement:
         """Takes over a job that is already running, as after a restart of the host.
 
@@ -281,6 +290,8 @@ class Scheduler(SchedulerState):
             priority: As for `submit`.
             team: As for `submit`.
             preemptible: As for `submit`.
+            preempts: As for `submit`.
+            submitted: The time from which its age counts. The default is `started`.
 
         Returns:
             The job's placement.
@@ -295,18 +306,23 @@ class Scheduler(SchedulerState):
             >>> list(scheduler.running), list(scheduler.cluster.free)
             (['old'], [0, 3])
         """
-        seconds, priority, preemptible = _checked_terms(estimate, priority, preemptible)
         since, cluster = _checks.number("started", started, -math.inf), self._cluster
-        fields = {"estimate": seconds, "priority": priority, "preemptible": preemptible, "since": since}
-        fields |= {"ends": since + seconds, "rank": 0, "stopping": False}
+        terms = checked_terms(
+            estimate, priority, preemptible, preempts, since if submitted is None else submitted, False
+        )
+        if terms["estimate"] == math.inf:
+            terms["estimate"] = checked_estimate("default_estimate", self.default_estimate)
+        fields = {"started": since, "ends": since + terms["estimate"], "rank": 0, "stopping": False}
         with cluster._writing():
             self._check_new(job)
             self._catch_up()
             seated, entry = cluster._seat(gang, members), JobEntry(job, gang, self._compiled(gang), team)
             audit_adoption(self, gang, seated, None if team is None else _checks.text("team", team))
             lost = seated.nodes & cluster._set_of(cluster._marks[FAILED])
-            terms = {**fields, "lost": lost or None}
-            return cluster._occupy(seated, lambda placement: self._enter(entry, terms, placement, None, None))
+            run = {**fields, "lost": lost or None}
+            return cluster._occupy(
+                seated, lambda placement: self._enter(entry, terms, run, placement, None, None)
+            )
 
     def copy(self) -> "Scheduler":
         """Returns an independent scheduler, which makes the same decisions when it gets the same calls.
@@ -325,8 +341,8 @@ class Scheduler(SchedulerState):
     __copy__ = copy
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Scheduler":
-        if isinstance(self._policy, tuple):  # A LowLevelCallable, which like any function is shared.
-            memo[id(self._policy)] = self._policy
+        if isinstance(self._rules.policy, tuple):  # A LowLevelCallable, which like any function is shared.
+            memo[id(self._rules.policy)] = self._rules.policy
         blank, _, state = self.__reduce__()
         twin: Scheduler = memo.setdefault(id(self), blank())
         twin.__setstate__(deepcopy(state, memo))
@@ -351,7 +367,7 @@ class Scheduler(SchedulerState):
         is blocked, preempting or stopping.
 
         One decision can make another possible. So step again after a step that decided anything, and after
-        each call of `stopped`.
+        each call of `stopped`. Without news, `wake_at` says when to step next.
 
         Args:
             now: The current time, in the same units as the estimates.
@@ -422,210 +438,3 @@ class Scheduler(SchedulerState):
         """
         with self._cluster._writing():
             self._finish(self._slot(job))
-
-    def fail(self, nodes: Nodes) -> None:
-        """Marks nodes as failed. The members on them are lost, even if the nodes recover before the next step.
-
-        For each job that lost members, the next step takes the first of these that works:
-
-        1. `"repair"` replaces them all from free nodes and spares, within the gang's options and its team's
-           limit. The other members stay where they are. A repair never preempts.
-        2. `"resize"` shrinks an elastic gang, by whole segments, if every role keeps its minimum.
-        3. `"stop"` stops the whole job, which then waits in the queue again.
-
-        Args:
-            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`.
-
-        Raises:
-            ValueError: A node is unknown.
-
-        Examples:
-            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4), spares=1)
-            >>> scheduler.submit("train", gs.Gang(3))
-            >>> decisions = scheduler.step(0)
-            >>> scheduler.fail("n1")
-            >>> [(decision.kind, list(decision.placement.nodes)) for decision in scheduler.step(60)]
-            [('repair', [0, 2, 3])]
-        """
-        with self._cluster._writing():
-            self._fail(self._cluster._resolve(nodes))
-
-    def recover(self, nodes: Nodes) -> None:
-        """Brings failed nodes back into use or, with `preflight=True`, into preflight. A cordon stays.
-
-        Args:
-            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`.
-
-        Raises:
-            ValueError: A node is unknown.
-
-        Examples:
-            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
-            >>> scheduler.fail("0-2")
-            >>> scheduler.recover("n0")
-            >>> print(scheduler.cluster.health["failed"])
-            1-2
-        """
-        with self._cluster._writing():
-            self._recover(self._cluster._resolve(nodes))
-
-    def retest(self, nodes: Nodes | None = None) -> NodeSet:
-        """Puts idle nodes into preflight, where they take no work until `report` gives their result.
-
-        It skips nodes that are busy, have failed, or are promised to a job that is preempting. A gang that
-        needs a node in preflight loses its reservation, so retest a few at a time while a large gang waits.
-
-        Args:
-            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`. The default is every node.
-
-        Returns:
-            The nodes that the host should now test.
-
-        Raises:
-            ValueError: A node is unknown.
-
-        Examples:
-            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
-            >>> placement = scheduler.adopt("train", gs.Gang(2), "0-1", started=0)
-            >>> print(scheduler.retest())
-            2-3
-        """
-        cluster = self._cluster
-        with cluster._writing():
-            idle = cluster._set_of(
-                cluster._occupancy[IDLE] & cluster._marks[PRESENT] & ~cluster._marks[FAILED]
-            )
-            tested = idle if nodes is None else idle & cluster._resolve(nodes)
-            for slot in self._queued():
-                if (claim := self._allocations(slot)[2]) is not None:
-                    tested -= claim.nodes  # Or else its victims would have been stopped for nothing.
-            cluster._mark(PREFLIGHT, tested, True)
-            return tested
-
-    def report(self, nodes: Nodes, result: str) -> None:
-        """Gives the result of a health check. Any result ends the nodes' preflight.
-
-        Args:
-            nodes: Indices, names, a `NodeSet`, or text such as `"0-3"`.
-            result: `"degraded"` cordons the nodes, and `"failed"` acts as `fail` does. `"passed"` does nothing
-                more: it neither recovers nor uncordons a node.
-
-        Raises:
-            ValueError: A node or the result is unknown.
-
-        Examples:
-            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
-            >>> tested = scheduler.retest()
-            >>> scheduler.report("0-2", "passed")
-            >>> scheduler.report(3, "degraded")
-            >>> {state: str(nodes) for state, nodes in scheduler.cluster.health.items() if nodes}
-            {'cordoned': '3', 'ready': '0-2'}
-        """
-        _checks.choice("result", result, ("passed", "degraded", "failed"))
-        cluster = self._cluster
-        with cluster._writing():
-            checked = cluster._resolve(nodes)
-            if result == "failed":
-                self._fail(checked)
-            elif result == "degraded":
-                cluster._mark(CORDONED, checked, True)
-            cluster._mark(PREFLIGHT, checked, False)
-
-    @property
-    def running(self) -> dict[Hashable, Placement]:
-        """The placement of each running job, oldest submission first. A stopped job stays until `stopped`."""
-        with self._cluster._reading():
-            held = ((self._jobs[slot].name, self._allocations(slot)[0]) for slot in self._placed())
-            return {job: placement for job, placement in held if placement is not None}
-
-    @property
-    def pending(self) -> list[Hashable]:
-        """The names of the waiting jobs, in queue order."""
-        with self._cluster._reading():
-            self._catch_up()
-            return [self._jobs[slot].name for slot in self._queued()]
-
-    @property
-    def stats(self) -> dict[str, int]:
-        """How many `passes` had work to do, and how many placement `attempts` they made."""
-        with self._cluster._reading():
-            return self._counts()
-
-    def usage(self, team: str) -> dict[str, Quantity]:
-        """Returns the resources that a team's jobs hold, including jobs whose stop is not yet confirmed.
-
-        Args:
-            team: The team's name.
-
-        Returns:
-            The amount of each of the cluster's resources. A whole node counts with everything that it has.
-
-        Raises:
-            ValueError: No quota and no job has ever named the team.
-
-        Examples:
-            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4, {"gpu": 8}))
-            >>> scheduler.submit("train", gs.Gang(2), team="vision")
-            >>> decisions = scheduler.step(0)
-            >>> scheduler.usage("vision")
-            {'gpu': 16}
-        """
-        with self._cluster._reading():
-            if team not in self._teams:
-                raise ValueError(f"unknown team {team!r}")
-            self._catch_up()
-            return show_amounts(
-                dict(zip(self._cluster.resources, self._usage(self._teams[team]), strict=True))
-            )
-
-    def explain(self, job: Hashable) -> Explanation:
-        """Says what a job is doing or waiting for, and whether its gang fits.
-
-        The explanation's `reason` is one of these:
-
-        - `"running"`: it runs.
-        - `"stopping"`: it was told to stop, and the host has not confirmed that.
-        - `"preempting"`: it starts once the jobs that were stopped for it have left.
-        - `"quota"`: it would take its team over the limit.
-        - `"never"`: it would not fit the ready nodes even with nothing running.
-        - `"queue"`: it fits, but waits for the next step or behind an earlier job.
-        - `"room"`: it waits for running work to end.
-
-        Args:
-            job: The job's name.
-
-        Returns:
-            An `Explanation`, which prints as a sentence.
-
-        Raises:
-            ValueError: The job is unknown.
-
-        Examples:
-            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
-            >>> scheduler.submit("huge", gs.Gang(5))
-            >>> scheduler.explain("huge").reason
-            'never'
-        """
-        with self._cluster._reading():
-            slot = self._slot(job)
-            self._catch_up()
-            why, reason = self._cluster.explain(self._jobs[slot].gang), self._status(slot)
-            if (placement := self._allocations(slot)[0]) is not None:
-                why = replace(why, verdict="now", fit=len(placement))
-            elif reason == "waiting" or why.verdict == "never":
-                reason = {"now": "queue", "never": "never"}.get(why.verdict, "room")
-            return replace(why, reason=reason, _preface=f"Job {job!r} {_PREFACES[reason]}; ")
-
-    def check(self) -> None:
-        """Checks every invariant of the scheduler and of its cluster. It is for tests.
-
-        Raises:
-            AssertionError: An invariant is broken. Between steps, that is a bug in gangsched.
-
-        Examples:
-            >>> gs.Scheduler(gs.Cluster.uniform(4)).check()
-        """
-        with self._cluster._reading():
-            self._catch_up()
-            self._cluster.check()
-            audit_scheduler(self)

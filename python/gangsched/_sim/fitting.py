@@ -120,13 +120,17 @@ def fit(cluster: Cluster, trace: Trace) -> tuple[Trace, list[str]]:
     return trace._with_gangs(np.fromiter(gangs, object), which), notes
 
 
-def settle_overruns(trace: Trace, overrun: str) -> tuple[Times, Times, list[str]]:
+def settle_overruns(trace: Trace, overrun: str, default: float | None) -> tuple[Times, Times, list[str]]:
     """The runtimes and estimates to use, with no estimate below its runtime."""
-    notes = []
-    if missing := np.count_nonzero(np.isnan(trace.estimate)):
-        notes.append(f"{missing:,} of {len(trace):,} jobs have no estimate, so their runtimes stand in.")
-    if late := np.count_nonzero(trace.runtime > trace.estimate):
+    notes, estimate = [], trace.estimate
+    if missing := np.count_nonzero(np.isnan(estimate)):
+        remedy = (
+            "their runtimes stand in" if default is None else f"they have the default of {default:,.15g} s"
+        )
+        notes.append(f"{missing:,} of {len(trace):,} jobs have no estimate, so {remedy}.")
+        estimate = estimate if default is None else np.nan_to_num(estimate, nan=default)
+    if late := np.count_nonzero(trace.runtime > estimate):
         remedy = "were cut short" if overrun == "cut" else "had them raised"
         notes.append(f"{late:,} of {len(trace):,} jobs outran their estimates and {remedy}.")
-    runtime = np.fmin(trace.runtime, trace.estimate) if overrun == "cut" else trace.runtime
-    return runtime, np.fmax(runtime, trace.estimate), notes
+    runtime = np.fmin(trace.runtime, estimate) if overrun == "cut" else trace.runtime
+    return runtime, np.fmax(runtime, estimate), notes

@@ -50,6 +50,7 @@ class Record:
     counts: Mapping[str, int]
     nodes: int  # Above every index in `pieces`.
     outages: Outages = field(default_factory=Outages)
+    lost_to_growth: float = 0.0
 
 
 class Obstacles(NamedTuple):

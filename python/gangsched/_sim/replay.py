@@ -14,6 +14,7 @@ from gangsched._core import Compiled, address_of, replay_pods, replay_trace
 from gangsched._model.faults import Faults
 from gangsched._model.gang import Gang
 from gangsched._model.trace import Trace
+from gangsched._scheduler.audit import Progress, progress_of
 from gangsched._scheduler.scheduler import Scheduler
 from gangsched._sim.fault_fitting import fault_arrays
 from gangsched._sim.record import USES, Deadlock, Obstacles, Outages, Record, Times
@@ -24,6 +25,19 @@ Monitor = Callable[[Cluster, float, int], float]
 
 
 class Replayer(Scheduler):
+    _patience = (
+        32  # The passes that may decide something with no news, before each is checked to make progress.
+    )
+    _progress: Progress | None = None
+
+    def _guard(self, rows: list[int], first: bool) -> None:
+        before, self._progress = self._progress, progress_of(self)
+        if before is not None and not first and self._progress <= before:
+            raise RuntimeError(
+                f"the scheduler does not settle at time {self._now:,.15g}: its decisions on the jobs in rows "
+                f"{', '.join(map(str, sorted(set(rows))))} make no progress. This is a bug in gangsched"
+            )
+
     def _job_names(self, tags: NDArray[np.int64]) -> NDArray[Any]:
         return tags
 
@@ -60,7 +74,9 @@ def obstacles_of(scheduler: Scheduler, trace: Trace, shut_out: NDArray[np.bool_]
 
 
 def _team_column(scheduler: Scheduler, trace: Trace) -> NDArray[np.int32] | None:
-    if trace.team is None or (scheduler._quotas is None and scheduler._order in ("fifo", "shortest")):
+    if trace.team is None or (
+        not scheduler._teams and scheduler._any_team and scheduler.order in ("fifo", "shortest")
+    ):
         return None
     teams = trace.team.tolist()
     index = {team: scheduler._team(team or None) for team in dict.fromkeys(teams)}
@@ -95,7 +111,7 @@ def replay_pod_by_pod(cluster: Cluster, trace: Trace, runtime: Times) -> tuple[R
 
 
 def replay_gangs(
-    scheduler: Scheduler,
+    scheduler: Replayer,
     trace: Trace,
     runtime: Times,
     estimate: Times,
@@ -126,11 +142,30 @@ def replay_gangs(
     one_node, offered = scheduler._compiled(Gang(1)), float(weight.sum())
     with cluster._writing():  # So that a policy that gets hold of this cluster cannot change it.
         runs, pieces, spent, counts, outages = replay_trace(
-            scheduler, one_node, jobs, bound, costs, unit, offered, watch
+            scheduler,
+            one_node,
+            jobs,
+            bound,
+            costs,
+            unit,
+            offered,
+            watch,
+            scheduler._guard,
+            scheduler._patience,
         )
     if capacity != offered:
         spent["down"] += (capacity - offered) * (float(runs["end"].max(initial=origin)) - origin)
+    lost_to_growth = spent.pop("lost_to_growth")
     weighed = "node" if unit < 0 else "GPU"
     return Record(
-        runs, pieces, runtime, capacity, weighed, spent, counts, cluster._catalog.size, Outages(*outages)
+        runs,
+        pieces,
+        runtime,
+        capacity,
+        weighed,
+        spent,
+        counts,
+        cluster._catalog.size,
+        Outages(*outages),
+        lost_to_growth,
     )

@@ -12,6 +12,7 @@ from gangsched._cluster.view import Policy
 from gangsched._model.faults import Checkpoints, Faults
 from gangsched._model.gang import Gang
 from gangsched._model.quota import Quota
+from gangsched._model.reservation import Reservation
 from gangsched._model.trace import MAX_SECONDS, Trace
 from gangsched._scheduler.queue_view import Order
 from gangsched._sim.fault_fitting import fit_faults
@@ -39,6 +40,14 @@ def _guarded(cluster: Cluster, rule: Any) -> Any:
     return guarded
 
 
+def _named(reservations: Iterable[Reservation] | Mapping[str, Reservation]) -> Mapping[str, Reservation]:
+    if isinstance(reservations, Mapping):
+        return reservations
+    if isinstance(reservations, str) or not isinstance(reservations, Iterable):
+        raise TypeError(f"reservations must be a list of Reservation objects, not {reservations!r}")
+    return {f"reservation {number}": each for number, each in enumerate(reservations, 1)}
+
+
 def simulate(
     cluster: Cluster,
     trace: Trace,
@@ -49,6 +58,9 @@ def simulate(
     quotas: Mapping[str, Quota] | None = None,
     preemption: bool = True,
     spares: int | Iterable[int | str] = 0,
+    reservations: Iterable[Reservation] | Mapping[str, Reservation] = (),
+    default_estimate: float | None = None,
+    grow: bool = True,
     faults: Faults | None = None,
     checkpoints: Checkpoints | None = None,
     restart_time: float = 0,
@@ -77,6 +89,9 @@ def simulate(
         quotas: A `Quota` for every team in the trace.
         preemption: Whether a job may stop others, as for `Scheduler`.
         spares: How many idle nodes to hold back for repairs, or which ones, as for `Scheduler`.
+        reservations: Windows in which nodes are set aside, on the trace's clock. A mapping gives them names.
+        default_estimate: The estimate of each job that has none, in place of its runtime. `overrun` applies to it.
+        grow: Whether elastic jobs grow. A job that grows goes back to its last checkpoint.
         faults: The node failures. By default there are none.
         checkpoints: How often jobs save their work. By default they never do.
         restart_time: The seconds that a job takes to resume after an interruption. Its first start is free.
@@ -85,7 +100,7 @@ def simulate(
             the runtime, and `"cut"` ends the job at its estimate.
         pod_by_pod: Whether to place members one at a time, as a scheduler without gangs does. Jobs then hold
             nodes while they wait for more, and can deadlock: see `Result.deadlock`. It takes only plain gangs
-            of whole nodes, and no faults, checkpoints, quotas or spares.
+            of whole nodes, and no faults, checkpoints, quotas, spares or reservations.
         rng: A seed or a numpy `Generator`, for the faults and the `"random"` policy. Without it, too, the
             same call gives the same result.
 
@@ -117,7 +132,12 @@ def simulate(
         "restart": _checks.number("restart_time", restart_time, 0, MAX_SECONDS),
         "grace": _checks.number("grace_period", grace_period, 0, MAX_SECONDS),
     }
-    runtime, estimate, notes = settle_overruns(trace, _checks.choice("overrun", overrun, ("extend", "cut")))
+    if default_estimate is not None and default_estimate != math.inf:
+        _checks.number("default_estimate", default_estimate, 0, MAX_SECONDS)
+    else:
+        default_estimate = None
+    remedy = _checks.choice("overrun", overrun, ("extend", "cut"))
+    runtime, estimate, notes = settle_overruns(trace, remedy, default_estimate)
     trace, left_out = fit(cluster, trace)
     notes += left_out
     scheduler = Replayer(
@@ -128,15 +148,20 @@ def simulate(
         quotas=quotas,
         preemption=preemption,
         spares=spares,
+        default_estimate=default_estimate,
+        grow=grow,
         rng=rng,
     )
+    for name, reservation in _named(reservations).items():
+        scheduler.reserve(name, reservation)
     shut_out = shut_out_jobs(scheduler.cluster, trace)
     obstacles = obstacles_of(scheduler, trace, shut_out)
     if pod_by_pod:
         shaped = trace.gang is not None and any(gang != Gang(gang.size) for gang in set(trace.gang))
-        if shaped or faults or checkpoints or quotas or obstacles.spares:
+        if shaped or faults or checkpoints or quotas or obstacles.spares or scheduler.reservations:
             raise ValueError(
                 "pod_by_pod replays only plain whole-node jobs, with no faults, checkpoints, quotas or spares"
+                + ", and no reservations" * bool(scheduler.reservations)
             )
         record, deadlock = replay_pod_by_pod(scheduler.cluster, trace, runtime)
         return Result(trace, record, notes, deadlock, obstacles)

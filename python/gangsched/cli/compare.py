@@ -14,7 +14,7 @@ from gangsched._compare.compare import MAX_RUNS
 from gangsched._compare.comparison import RULES
 from gangsched._core import POLICIES
 from gangsched._export import exporting
-from gangsched._scheduler.scheduler import BACKFILLS, ORDERS
+from gangsched._scheduler.rules import BACKFILLS, ORDERS
 from gangsched.cli.loading import check_output, level_of, load_workload, simulate_arguments
 from gangsched.cli.options import Decorator, Options, replay_options, workload_options
 from gangsched.cli.output import json_option, note, print_json, print_table

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gangsched._core import NODE_LIMIT, POLICIES
-from gangsched._scheduler.scheduler import BACKFILLS, ORDERS
+from gangsched._scheduler.rules import BACKFILLS, ORDERS
 from gangsched.cli.values import UNITS, amount, backfill, column, duration, quota, setting, topology
 
 Options = Mapping[str, Any]

@@ -8,7 +8,7 @@ import click
 
 import gangsched as gs
 from gangsched._model.trace import MAX_SECONDS
-from gangsched._scheduler.scheduler import BACKFILLS
+from gangsched._scheduler.rules import BACKFILLS
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 

@@ -117,7 +117,7 @@ def save(subject: Cluster | Scheduler, path: AnyPath) -> None:
         file.write(body.decode())
 
 
-def _read_body(name: str) -> bytes:
+def _read_body(name: str) -> tuple[int, bytes]:
     from gangsched._persist.schema import check_version
 
     with open(name, "rb") as file:
@@ -137,16 +137,19 @@ def _read_body(name: str) -> bytes:
         raise ValueError(f"it is cut off: {len(body):,} of {int(rest[1]):,} bytes follow its first line")
     if len(body) > int(rest[1]) or hashlib.sha256(body).hexdigest() != rest[2].decode():
         raise ValueError("it has been altered: its checksum does not match")
-    return body
+    return int(version[1]), body
 
 
-def _restore(body: bytes, policy: Any, order: Any) -> Cluster | Scheduler:
+def _restore(version: int, body: bytes, policy: Any, order: Any) -> Cluster | Scheduler:
     import msgspec
 
-    from gangsched._persist import clusters, schedulers, schema
+    from gangsched._persist import clusters, schedulers, schema, version1
 
     try:
-        document = msgspec.json.decode(body, type=schema.Document)
+        if version == 1:
+            document = version1.migrate(msgspec.json.decode(body, type=version1.Document))
+        else:
+            document = msgspec.json.decode(body, type=schema.Document)
         _check_size(document)
         cluster = clusters.restore_cluster(document.cluster)
         if document.scheduler is None:
@@ -189,6 +192,6 @@ def load(path: AnyPath, *, policy: "Policy | None" = None, order: "Order | None"
     """
     name = name_of(path)
     try:
-        return _restore(_read_body(name), policy, order)
+        return _restore(*_read_body(name), policy, order)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None

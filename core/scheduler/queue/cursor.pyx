@@ -1,9 +1,9 @@
 """Reads the queue in its order."""
 
 from libc.math cimport round
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from gangsched._core.scheduler.queue.sorted_jobs cimport ruled_out
 from gangsched._core.scheduler.quota.teams cimport Amounts, add_least_charge
 from gangsched._core.support.arena cimport scratch
 
@@ -44,20 +44,15 @@ cdef inline Total share_of(const JobTable* table, const Entry* entry) noexcept n
 
 cdef void sum_up(const JobTable* table, Chunk* chunk) noexcept nogil:
     cdef const Entry* entry
-    cdef const Request* request
-    if chunk.summed == table.compiled:
-        return
-    chunk.summed, chunk.shares, chunk.alike = table.compiled, 0, True
-    for entry in chunk.entries[:chunk.count]:
-        request = table.jobs[entry.job].request
-        chunk.alike &= request.plain and request.roles.filter == table.jobs[chunk.entries[0].job].request.roles.filter
-        if table.order == FAIR:
+    if chunk.summed != table.compiled:
+        chunk.summed, chunk.shares = table.compiled, 0
+        for entry in chunk.entries[:chunk.count]:
             chunk.shares += share_of(table, entry)
 
 
-cdef Total* team_shares(JobTable* table) except NULL nogil:
+cdef Total* team_shares(JobTable* table, Arena* arena) except NULL nogil:
     """Between teams that would use the same, the one that has so far been served less goes first."""
-    cdef Total* shares = <Total*>scratch(&table.state.arena, (table.team_count + 1) * sizeof(Total)) + 1
+    cdef Total* shares = <Total*>scratch(arena, (table.team_count + 1) * sizeof(Total)) + 1
     cdef double served
     cdef int i
     shares[-1] = 0
@@ -67,13 +62,10 @@ cdef Total* team_shares(JobTable* table) except NULL nogil:
     return shares
 
 
-cdef int open_cursor(QueueCursor* cursor, JobTable* table, const Total* shares) except -1 nogil:
-    cdef size_t teams = table.team_count + 1
-    cursor[0] = QueueCursor(table, table.queue.chunks, 0, NULL, 0, NULL)
-    if table.order == FAIR:
-        cursor.lanes = <Lane*>scratch(&table.state.arena, teams * sizeof(Lane))
-        cursor.shares = <Total*>scratch(&table.state.arena, teams * sizeof(Total)) + 1
-        memcpy(cursor.shares - 1, shares - 1, teams * sizeof(Total))
+cdef int open_lanes_for(QueueCursor* cursor, Arena* arena, const Total* shares) except -1 nogil:
+    cdef size_t teams = cursor.table.team_count + 1
+    cursor.lanes, cursor.lane_count = <Lane*>scratch(arena, teams * sizeof(Lane)), 0
+    cursor.shares = <Total*>memcpy(scratch(arena, teams * sizeof(Total)), shares - 1, teams * sizeof(Total)) + 1
     return 0
 
 
@@ -87,11 +79,15 @@ cdef inline const Entry* last_of(const Chunk* chunk) noexcept nogil:
 
 cdef inline Lane lane_at(const QueueCursor* cursor, Chunk** chunk, const Entry* entry) noexcept nogil:
     """Rounding makes equal sums of unequal parts equal."""
-    return Lane(chunk, entry, round(<double>cursor.shares[entry.team] / WHOLE * 1e13), entry.serial)
+    return Lane(chunk, entry, round(<double>cursor.shares[entry.team] / WHOLE * 1e13))
 
 
 cdef inline bint leads(const Lane* a, const Lane* b) noexcept nogil:
-    return a.rank < b.rank or (a.rank == b.rank and a.serial < b.serial)
+    if a.rank != b.rank:
+        return a.rank < b.rank
+    if a.entry.submitted != b.entry.submitted:
+        return a.entry.submitted < b.entry.submitted
+    return a.entry.serial < b.entry.serial
 
 
 cdef void sink(QueueCursor* cursor, int at) noexcept nogil:
@@ -107,16 +103,16 @@ cdef void sink(QueueCursor* cursor, int at) noexcept nogil:
 
 cdef void open_lanes(QueueCursor* cursor) noexcept nogil:
     """Those of the next priority."""
-    cdef int i, priority = cursor.chunk[0].entries[cursor.at].priority
+    cdef int i, priority = cursor.at.priority
     cdef const Entry* first
-    while has_more(cursor) and cursor.chunk[0].entries[cursor.at].priority == priority:
-        first = cursor.chunk[0].entries + cursor.at
+    while cursor.at != NULL and cursor.at.priority == priority:
+        first = cursor.at
         cursor.lanes[cursor.lane_count] = lane_at(cursor, cursor.chunk, first)
         cursor.lane_count += 1
-        while has_more(cursor) and same_lane(first, last_of(cursor.chunk[0])):
-            cursor.chunk, cursor.at = cursor.chunk + 1, 0
-        while has_more(cursor) and same_lane(first, cursor.chunk[0].entries + cursor.at):
-            step(cursor)
+        while cursor.at != NULL and same_lane(first, last_of(cursor.chunk[0])):
+            next_chunk(cursor)
+        while cursor.at != NULL and same_lane(first, cursor.at):
+            take_entry(cursor)
     for i in range(cursor.lane_count // 2 - 1, -1, -1):
         sink(cursor, i)
 
@@ -144,13 +140,9 @@ cdef bint advance(QueueCursor* cursor, Lane* lane, const BackfillFilter* filter)
         entry += 1
         if not same_lane(lane.entry, entry):
             return False
-        if filter == NULL or not passed_over(table, filter, entry):
+        if filter == NULL or not ruled_out(filter, entry.whole_nodes, entry.estimate):
             lane[0] = lane_at(cursor, chunk, entry)
             return True
-
-
-cdef inline bint passed_over(const JobTable* table, const BackfillFilter* filter, const Entry* entry) noexcept nogil:
-    return ruled_out(filter, entry.whole_nodes, entry.estimate) | is_refused(table, entry)
 
 
 cdef const Entry* next_fairly(QueueCursor* cursor, const BackfillFilter* filter) noexcept nogil:
@@ -159,6 +151,6 @@ cdef const Entry* next_fairly(QueueCursor* cursor, const BackfillFilter* filter)
             cursor.lane_count -= 1
             cursor.lanes[0] = cursor.lanes[cursor.lane_count]
         sink(cursor, 0)
-    if not cursor.lane_count and has_more(cursor):
+    if not cursor.lane_count and cursor.at != NULL:
         open_lanes(cursor)
     return cursor.lanes.entry if cursor.lane_count else NULL

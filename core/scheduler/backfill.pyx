@@ -1,0 +1,232 @@
+"""The queue, in its order.
+
+Most waiting jobs can neither start nor preempt, and most reservations hold nobody back. So once a job is blocked,
+one cursor runs ahead to the jobs that have a chance, and a second follows to make reservations only when one has.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t
+
+from gangsched._core.placement.query cimport FITS
+from gangsched._core.scheduler.job_table cimport GREEDY, STRICT, WAITING, has_leavers, queue_entry, team_of
+from gangsched._core.scheduler.preemption.claims cimport start_elsewhere
+from gangsched._core.scheduler.preemption.preempt cimport nodes_within_reach, preempt
+from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, next_past, open_cursor
+from gangsched._core.scheduler.queue.sorted_jobs cimport (
+    PARKED, BackfillFilter, Chunk, Entry, filter_up_to, park_entry, ruled_out, tighten,
+)
+from gangsched._core.scheduler.quota.allowance cimport Allowance, covers
+from gangsched._core.scheduler.quota.limits cimport (
+    allowance_for, allowance_until, charge_within, is_limited, outranks_teammate, promise, reserve_limit,
+)
+from gangsched._core.scheduler.quota.standing cimport BORROWING
+from gangsched._core.scheduler.quota.teams cimport Amounts
+from gangsched._core.scheduler.starting cimport has_room, narrow_filter, try_to_start, was_hindered
+from gangsched._core.scheduler.timeline.pools cimport shortage_before
+from gangsched._core.scheduler.timeline.reserving cimport (
+    could_ever_start, is_spoken_for, reserve_for, time_reservations,
+)
+from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, Timeline, span_end
+
+ctypedef struct Walk:
+    Cycle* cycle
+    QueueCursor trail
+    const Entry* behind  # The first job that the trail has not dealt with, or NULL before it has set out.
+    int64_t reach  # What `nodes_within_reach` gave, at this priority and version of the timeline.
+    int64_t reach_priority
+    int64_t reach_version
+
+
+cdef void park(JobTable* table, int slot) noexcept nogil:
+    """A job that the ready nodes are too few for costs nothing until they change."""
+    if table.shortcuts and table.jobs[slot].request.bare.possible != FITS:
+        park_entry(&table.queue, queue_entry(table, slot))
+        table.has_parked, table.parked_at = True, table.state.health
+
+
+cdef void unpark_all(JobTable* table) noexcept nogil:
+    cdef Chunk* chunk
+    cdef Entry* entry
+    for chunk in table.queue.chunks[:table.queue.chunk_count]:
+        for entry in chunk.entries[:chunk.count]:
+            if entry.whole_nodes == PARKED:
+                entry.whole_nodes = table.jobs[entry.job].request.whole_nodes
+        tighten(chunk)
+    table.has_parked = False
+
+
+cdef int leave_waiting(Cycle* cycle, int slot) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef Job* job = &table.jobs[slot]
+    cdef Allowance space
+    cdef Allowance* allowance
+    cdef Amounts charge
+    job.passed = table.cycles
+    if not could_ever_start(table, job):
+        park(table, slot)
+        return False
+    allowance_for(table, job, table.now + job.estimate, &space, &allowance)
+    if allowance != NULL and not charge_within(table, job, allowance, &charge):
+        reserve_limit(table, job)
+        return False
+    cycle.blocked = True
+    if table.depth > 0 and reserve_for(&cycle.timeline, slot, allowance) and allowance != NULL:
+        promise(table, team_of(table, job), &charge)
+    table.state.arena.top = cycle.floor
+    return True
+
+
+cdef inline bint is_open(const JobTable* table, const Job* job) noexcept nogil:
+    """Whether this pass has yet to deal with it."""
+    return job.status == WAITING and job.claim == NULL and job.passed != table.cycles
+
+
+cdef inline bint is_crowded_out(Cycle* cycle, const Job* job) noexcept nogil:
+    """Whether the counted reservations so far leave it too few nodes."""
+    cdef Pool* pool = cycle.timeline.everywhere
+    cdef double now = cycle.table.now
+    cdef int needed = job.request.whole_nodes
+    if pool == NULL or not needed or not cycle.table.shortcuts:
+        return False
+    cdef double time = shortage_before(pool, span_end(&cycle.timeline, now, now + job.estimate), needed)
+    if time < INFINITY and needed <= cycle.filter.bound and cycle.table.depth > 1:
+        cycle.filter.bound, cycle.filter.shadow = needed - 1, time  # That also rules out jobs that are no smaller.
+    return time < INFINITY
+
+
+cdef int catch_up(Walk* walk, int slot, bint to_start) except -1 nogil:
+    """Deals with the jobs before this one. For a job that is `to_start`, it gives up once they leave it no room."""
+    cdef Cycle* cycle = walk.cycle
+    cdef JobTable* table = cycle.table
+    cdef const Timeline* timeline = &cycle.timeline
+    cdef const Job* job = &table.jobs[slot]
+    cdef bint hasty = table.shortcuts and not is_limited(table, job)
+    cdef double ends = table.now + job.estimate
+    cdef const Reservation* newest
+    if to_start and is_crowded_out(cycle, job):
+        return False
+    if table.depth == GREEDY or (hasty and is_spoken_for(timeline, job.request)):
+        return True
+    if walk.behind == NULL:
+        open_cursor(&walk.trail, table, &table.memory, cycle.shares)
+        walk.behind = next_entry(&walk.trail)
+    while walk.behind.job != slot:
+        newest = timeline.newest
+        if walk.behind.whole_nodes != PARKED and is_open(table, &table.jobs[walk.behind.job]):
+            leave_waiting(cycle, walk.behind.job)
+        walk.behind = next_entry(&walk.trail)
+        if timeline.newest != newest:
+            if to_start and timeline.newest.start <= ends and is_crowded_out(cycle, job):
+                return False
+            if hasty and is_spoken_for(timeline, job.request):
+                break
+    return True
+
+
+cdef int start_in_turn(Walk* walk, const Entry* entry) except -1 nogil:
+    cdef Cycle* cycle = walk.cycle
+    cdef JobTable* table = cycle.table
+    cdef const Job* job = &table.jobs[entry.job]
+    cdef Allowance space
+    cdef Allowance* allowance = NULL
+    if was_hindered(cycle, job) or not has_room(cycle, job.request):
+        return False
+    if is_limited(table, job) and table.shortcuts:  # The jobs before it can only lower its allowance.
+        allowance_until(table, team_of(table, job), -INFINITY, &space)
+        if not covers(table.state, &space, job.request):
+            return False
+    if cycle.blocked and not catch_up(walk, entry.job, True):
+        return False
+    allowance_for(table, job, table.now + job.estimate, &space, &allowance)
+    return try_to_start(cycle, entry.job, allowance)
+
+
+cdef inline int64_t reach_at(Walk* walk, int priority) except -1 nogil:
+    if walk.reach_priority != priority or walk.reach_version != walk.cycle.timeline.version:
+        walk.reach = nodes_within_reach(walk.cycle, priority)
+        walk.reach_priority, walk.reach_version = priority, walk.cycle.timeline.version
+    return walk.reach
+
+
+cdef int is_hopeless(Walk* walk, const Job* job) except -1 nogil:
+    """Whether it is plain without any planning that preemption cannot help the job."""
+    cdef JobTable* table = walk.cycle.table
+    cdef Allowance allowance
+    if job.request.whole_nodes > reach_at(walk, job.priority):
+        return True
+    if not is_limited(table, job) or has_leavers(table):
+        return False
+    allowance_until(table, team_of(table, job), -INFINITY, &allowance)
+    return not (covers(table.state, &allowance, job.request) or outranks_teammate(table, job))
+
+
+cdef int preempt_in_turn(Walk* walk, int slot) except -1 nogil:
+    cdef Cycle* cycle = walk.cycle
+    cdef JobTable* table = cycle.table
+    cdef const Job* job = &table.jobs[slot]
+    if not may_preempt(table, job) or (table.shortcuts and (job.priority <= table.lowest or is_hopeless(walk, job))):
+        return False
+    if not could_ever_start(table, job):
+        return False
+    if cycle.blocked:
+        catch_up(walk, slot, False)
+        if table.shortcuts and cycle.timeline.everywhere_count:
+            time_reservations(&cycle.timeline, NULL)
+            narrow_filter(cycle)
+            if is_hopeless(walk, job):
+                return False
+    return preempt(cycle, slot, BORROWING, NULL)
+
+
+cdef int serve_first(Walk* walk, const Entry* entry) except -1 nogil:
+    """For a job with nobody blocked before it. Returns whether it holds up a strict queue."""
+    cdef Cycle* cycle = walk.cycle
+    cdef const Job* job = &cycle.table.jobs[entry.job]
+    if job.claim != NULL:
+        start_elsewhere(cycle, entry.job)
+    elif is_open(cycle.table, job) and not (start_in_turn(walk, entry) or preempt_in_turn(walk, entry.job)):
+        return leave_waiting(cycle, entry.job)
+    return job.claim != NULL
+
+
+cdef inline int serve_later(Walk* walk, const Entry* entry) except -1 nogil:
+    cdef Cycle* cycle = walk.cycle
+    cdef JobTable* table = cycle.table
+    if entry.whole_nodes == PARKED or not is_open(table, &table.jobs[entry.job]):
+        return 0
+    if not table.shortcuts:
+        catch_up(walk, entry.job, False)
+    if not (table.shortcuts and ruled_out(&cycle.filter, entry.whole_nodes, entry.estimate)) and start_in_turn(walk, entry):
+        return 0
+    return preempt_in_turn(walk, entry.job)
+
+
+cdef int serve_queue(Cycle* cycle) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef BackfillFilter wider = filter_up_to(PARKED - 1)
+    cdef const Entry* entry = NULL
+    cdef QueueCursor lead
+    cdef Walk walk
+    cdef int reach
+    if table.has_parked and table.parked_at != table.state.health:
+        unpark_all(table)
+    walk.cycle, walk.behind, walk.reach_priority = cycle, NULL, INT64_MAX
+    open_cursor(&lead, table, &table.memory, cycle.shares)
+    while not cycle.blocked:
+        entry = next_past(&lead, &wider)
+        if entry == NULL or (serve_first(&walk, entry) and table.depth == STRICT):
+            return 0
+    if table.depth == STRICT:
+        return 0
+    while True:
+        if entry == NULL or not table.shortcuts:
+            entry = next_entry(&lead)
+        elif table.preemption and entry.priority > table.lowest:
+            reach, wider = reach_at(&walk, entry.priority), cycle.filter
+            wider.free, wider.bound = max(wider.free, reach), max(wider.bound, reach)
+            entry = next_past(&lead, &wider)
+        else:
+            entry = next_past(&lead, &cycle.filter)
+        if entry == NULL:
+            return 0
+        serve_later(&walk, entry)

@@ -1,0 +1,211 @@
+"""What the host tells a scheduler."""
+
+from libc.math cimport INFINITY, isnan
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from gangsched._core.bitmap.simd.kernels cimport AND, OR, kernels
+from gangsched._core.cluster.state cimport FAILED, PREFLIGHT, State, drop, mark_nodes, overlap, scratch_bits
+from gangsched._core.scheduler.job_table cimport (
+    CUSTOM, RUNNING, STOPPING, VACANT, WAITING, Lost, first_rank, let_go, list_running, make_room_to_run, note_news,
+    queue_entry, running_entry, tally, unlist_running,
+)
+from gangsched._core.scheduler.queue.sorted_jobs cimport insert, make_room, remove
+from gangsched._core.support.memory cimport reserve, zeroed
+
+
+cdef inline double estimate_for(const JobTable* table, const Terms* terms) noexcept nogil:
+    return terms.estimate if terms.estimate < INFINITY else table.default_estimate
+
+
+cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil:
+    """It waits, but is in no list or total yet."""
+    cdef int slot = table.vacant
+    reserve(&table.jobs, &table.job_capacity, table.slots + 1, sizeof(Job))
+    if isnan(terms.submitted):
+        reserve(&table.undated, &table.undated_capacity, table.undated_count + 1, sizeof(int32_t))
+    if slot < 0:
+        slot, table.slots = table.slots, table.slots + 1
+    else:
+        table.vacant = table.jobs[slot].tag
+    # Field by field: a whole Job would be built on the stack, and copying it from there stalls.
+    cdef Job* job = &table.jobs[slot]
+    job.request, job.allocation, job.surplus, job.claim, job.lost = request, NULL, NULL, NULL, NULL
+    job.estimate, job.started, job.ends = estimate_for(table, terms), NAN, INFINITY
+    job.rank, job.serial, job.tag = first_rank(table, job.estimate, terms.team), table.serial, tag
+    job.touched, job.passed, job.priority, job.team = 0, 0, terms.priority, terms.team
+    job.status, job.preemptible, job.preempts, job.held = WAITING, terms.preemptible, terms.preempts, terms.held
+    if isnan(terms.submitted):
+        job.submitted, job.undated, table.undated[table.undated_count] = INFINITY, table.undated_count, slot
+        table.undated_count += 1
+    else:
+        job.submitted, job.undated = terms.submitted, -1
+    table.serial += 1
+    table.all_plain &= request.bare.plain
+    table.ever_shared |= request.need_count != 0
+    return slot
+
+
+cdef inline void list_job(JobTable* table, int slot) noexcept nogil:
+    cdef Job* job = &table.jobs[slot]
+    if job.status != WAITING:
+        list_running(table, slot)
+    elif not job.held:
+        insert(&table.queue, queue_entry(table, slot))
+    tally(table, job, 1)
+
+
+cdef inline void unlist_job(JobTable* table, int slot) noexcept nogil:
+    cdef Job* job = &table.jobs[slot]
+    tally(table, job, -1)
+    if job.status != WAITING:
+        unlist_running(table, slot)
+    elif not job.held:
+        remove(&table.queue, queue_entry(table, slot))
+    note_news(table)
+
+
+cdef int submit(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil:
+    make_room(&table.queue)
+    cdef int slot = new_job(table, request, terms, tag)
+    list_job(table, slot)
+    note_news(table)
+    return slot
+
+
+cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except -1 nogil:
+    make_room(&table.queue)
+    make_room_to_run(table)
+    cdef int slot = new_job(table, given.request, terms, 0)
+    cdef Job* job = &table.jobs[slot]
+    job.allocation, job.surplus, job.claim, job.lost = given.allocation, given.surplus, given.claim, given.lost
+    job.status, job.started, job.ends = given.status, given.started, given.ends
+    if table.order == CUSTOM:
+        job.rank = given.rank
+    list_job(table, slot)
+    note_news(table)
+    return slot
+
+
+cdef int update(JobTable* table, int slot, const Terms* terms) except -1 nogil:
+    cdef Job* job = &table.jobs[slot]
+    cdef double estimate = estimate_for(table, terms)
+    make_room(&table.queue)
+    make_room_to_run(table)
+    unlist_job(table, slot)
+    if job.status != WAITING and estimate != job.estimate:
+        job.ends = job.started + estimate
+    job.estimate, job.priority, job.team, job.held = estimate, terms.priority, terms.team, terms.held
+    if table.order != CUSTOM:
+        job.rank = first_rank(table, estimate, job.team)
+    if job.held:
+        drop(job.claim)
+        job.claim = NULL
+    list_job(table, slot)
+    return 0
+
+
+cdef int retime(JobTable* table, int slot, double ends) except -1 nogil:
+    make_room(&table.running)
+    remove(&table.running, running_entry(table, slot))
+    table.jobs[slot].ends = ends
+    note_news(table)
+    insert(&table.running, running_entry(table, slot))
+    return 0
+
+
+cdef void drop_claim(JobTable* table, int slot) noexcept nogil:
+    cdef Job* job = &table.jobs[slot]
+    tally(table, job, -1)
+    drop(job.claim)
+    job.claim = NULL
+    note_news(table)
+    tally(table, job, 1)
+
+
+cdef inline void unplace(JobTable* table, Job* job) noexcept nogil:
+    let_go(table, &job.allocation)
+    let_go(table, &job.surplus)
+    if job.lost != NULL:
+        free(job.lost)
+        job.lost = NULL
+
+
+cdef int confirm(JobTable* table, int slot) except -1 nogil:
+    cdef Job* job = &table.jobs[slot]
+    if job.status != STOPPING:
+        tally(table, job, -1)
+        let_go(table, &job.surplus)
+        tally(table, job, 1)
+        return 0
+    make_room(&table.queue)
+    unlist_job(table, slot)
+    unplace(table, job)
+    job.status, job.started = WAITING, NAN
+    list_job(table, slot)
+    return 0
+
+
+cdef void finish(JobTable* table, int slot) noexcept nogil:
+    cdef Job* job = &table.jobs[slot]
+    unlist_job(table, slot)
+    if job.status == WAITING:
+        drop(job.claim)
+    else:
+        unplace(table, job)
+        table.newest_finished = max(table.newest_finished, job.serial)
+    if job.undated >= 0:
+        table.undated_count -= 1
+        table.undated[job.undated] = table.undated[table.undated_count]
+        table.jobs[table.undated[job.undated]].undated = job.undated
+    job.status, job.claim, job.tag = VACANT, NULL, table.vacant
+    table.vacant = slot
+
+
+cdef inline bint is_hit(const Job* job, const uint64_t* nodes) noexcept nogil:
+    return job.status == RUNNING and overlap(&job.allocation.plan, nodes)
+
+
+cdef int fail_nodes(JobTable* table, const uint64_t* nodes) except -1 nogil:
+    """The jobs remember what they lost, since a node may be back before the next pass."""
+    cdef State* state = table.state
+    cdef Lost* wider
+    cdef Job* job
+    for job in table.jobs[:table.slots]:  # After an error here, some have a record of no loss, which is harmless.
+        if is_hit(job, nodes) and (job.lost == NULL or job.lost.words < state.words):
+            wider = <Lost*>zeroed(sizeof(Lost) + state.words * sizeof(uint64_t))
+            wider.words = state.words
+            if job.lost != NULL:
+                memcpy(wider.bits, job.lost.bits, job.lost.words * sizeof(uint64_t))
+            tally(table, job, -1)
+            free(job.lost)
+            job.lost = wider
+            tally(table, job, 1)
+    for job in table.jobs[:table.slots]:
+        if job.lost != NULL and is_hit(job, nodes):
+            kernels.combine(OR, job.lost.bits, job.lost.bits, nodes, state.words)
+    mark_nodes(state, FAILED, nodes, True)
+    return 0
+
+
+cdef int recover_nodes(JobTable* table, const uint64_t* nodes) except -1 nogil:
+    cdef uint64_t* failed = scratch_bits(table.state, nodes)
+    kernels.combine(AND, failed, failed, table.state.marks[<int>FAILED], table.state.words)
+    mark_nodes(table.state, PREFLIGHT, failed, table.preflight)
+    mark_nodes(table.state, FAILED, failed, False)
+    return 0
+
+
+cdef int date_jobs(JobTable* table) except -1 nogil:
+    cdef int32_t slot
+    cdef Job* job
+    for slot in table.undated[:table.undated_count]:
+        job = &table.jobs[slot]
+        if job.status == WAITING and not job.held:
+            make_room(&table.queue)
+            remove(&table.queue, queue_entry(table, slot))
+            job.submitted = table.now
+            insert(&table.queue, queue_entry(table, slot))
+        elif job.status == WAITING:
+            job.submitted = table.now
+    return 0

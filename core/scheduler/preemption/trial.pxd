@@ -1,0 +1,29 @@
+# Finds the victims that a job needs. They are taken off a copy of the room, lowest standing first, until the job
+# fits. Then they are put back, highest first, for as long as it still does: first each one's minimum, and then each
+# segment of surplus. Room only shrinks on the way, so none of those left out could have been spared.
+
+from libc.stdint cimport uint64_t
+
+from gangsched._core.cluster.state cimport Availability, Plan
+from gangsched._core.placement.query cimport Query
+from gangsched._core.scheduler.job_table cimport Job, JobTable
+from gangsched._core.scheduler.preemption.victims cimport Victim, VictimCursor
+from gangsched._core.scheduler.quota.allowance cimport Allowance
+
+ctypedef struct Trial:
+    JobTable* table
+    const Job* job
+    Query query  # For the job's minimum, on `availability`.
+    Availability availability
+    const uint64_t* unfenced  # Or NULL. Outside these nodes, the job may use only those of its victims.
+    Allowance* allowance  # Or NULL.
+    double credit_after  # The team's own victims that would have ended after this time add to the allowance.
+    Plan witness  # A plan in `availability`, and its nodes.
+    uint64_t* witness_nodes
+    Victim* victims  # Lowest first.
+    int count
+
+cdef int still_fits(Trial* trial) except -1 nogil
+
+# Returns whether the job can be made to fit. If so, the victims say what each must give up.
+cdef int find_victims(Trial* trial, VictimCursor* cursor) except -1 nogil

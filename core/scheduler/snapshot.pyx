@@ -1,0 +1,71 @@
+"""A copy of a scheduler to try a future on."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from gangsched._core.cluster.state cimport Allocation, enlist, gs_add, keep, new_allocation
+from gangsched._core.scheduler.job_table cimport Job, Lost, UndoLog
+from gangsched._core.scheduler.queue.sorted_jobs cimport SortedJobs, copy_sorted_jobs
+from gangsched._core.scheduler.quota.teams cimport Team
+from gangsched._core.scheduler.timeline.windows cimport Window, Windows, add_window
+from gangsched._core.support.arena cimport Arena, Top
+from gangsched._core.support.memory cimport allocate
+
+cdef int snapshots = 0
+
+
+cdef int copy_allocations(State* state, const State* source) except -1 nogil:
+    """Each keeps its slot. The state's counts move to a range of their own, as requests remember them."""
+    cdef const Allocation* allocation
+    cdef Allocation* twin
+    state.borrows = True
+    state.health = state.openings = state.versions = -((<int64_t>gs_add(&snapshots, 1) & 0x3fffffff) + 2 << 32)
+    for allocation in source.allocations[:source.allocation_count]:
+        twin = new_allocation(state, &allocation.plan, allocation.names, 1)
+        twin.serial = allocation.serial
+        enlist(state, twin)
+    state.sharing, state.commits, state.changes = source.sharing, source.commits, source.changes
+    return 0
+
+
+cdef void* duplicate(const void* source, size_t size) except NULL nogil:
+    cdef void* block = allocate(size)
+    return memcpy(block, source, size) if size else block
+
+
+cdef int copy_jobs(JobTable* out, const JobTable* source) except -1 nogil:
+    cdef Job* job
+    out.jobs, out.job_capacity = <Job*>allocate(source.slots * sizeof(Job)), source.slots
+    while out.slots < source.slots:
+        job = &out.jobs[out.slots]
+        job[0] = source.jobs[out.slots]
+        if job.lost != NULL:
+            job.lost = <Lost*>duplicate(job.lost, sizeof(Lost) + job.lost.words * sizeof(uint64_t))
+        if job.allocation != NULL:
+            job.allocation = out.state.allocations[job.allocation.slot]
+        if job.surplus != NULL:
+            job.surplus = out.state.allocations[job.surplus.slot]
+        keep(job.claim)
+        out.slots += 1
+    return 0
+
+
+cdef int copy_table(JobTable* out, State* state, const JobTable* source) except -1 nogil:
+    cdef const Window* window
+    cdef SortedJobs nothing = SortedJobs(NULL, 0, 0, 0, NULL, False)
+    out[0] = source[0]
+    out.state, out.jobs, out.slots, out.undated, out.teams = state, NULL, 0, NULL, NULL
+    out.queue = out.running = out.preemptible = nothing
+    out.windows, out.memory = Windows(NULL, 0, 0), Arena(NULL, Top(NULL, NULL))
+    memset(&out.log, 0, sizeof(UndoLog))
+    copy_allocations(state, source.state)
+    copy_jobs(out, source)
+    out.undated = <int32_t*>duplicate(source.undated, source.undated_count * sizeof(int32_t))
+    out.teams = <Team*>duplicate(source.teams, source.team_count * sizeof(Team))
+    out.undated_capacity, out.team_capacity = source.undated_count, source.team_count
+    copy_sorted_jobs(&out.queue, &source.queue)
+    copy_sorted_jobs(&out.running, &source.running)
+    copy_sorted_jobs(&out.preemptible, &source.preemptible)
+    for window in source.windows.windows[:source.windows.count]:
+        add_window(&out.windows, state, window.start, window.end, window.nodes, window.teams, window.team_count)
+    return 0

@@ -1,0 +1,238 @@
+"""When a blocked job first fits."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
+
+from gangsched._core.bitmap.simd.kernels cimport ANDNOT, Piece, kernels, lowest_bit
+from gangsched._core.cluster.request cimport Request
+from gangsched._core.cluster.state cimport (
+    Availability, Plan, State, availability_in, bits_in, column, copy_plan, occupy, vacate,
+)
+from gangsched._core.placement.by_score cimport scores_avoiding
+from gangsched._core.placement.query cimport FITS, SCORED, Policy, Query, query_for
+from gangsched._core.scheduler.job_table cimport Job, JobTable
+from gangsched._core.scheduler.quota.allowance cimport Allowance, fits_within, plan_within
+from gangsched._core.scheduler.timeline.pools cimport count_in, pool_around, pool_of
+from gangsched._core.scheduler.timeline.profile cimport earliest_span, step_at
+from gangsched._core.scheduler.timeline.sparing cimport (
+    avoid_bound, own_allowed, share_with_bound, spare_counted, with_room_in,
+)
+from gangsched._core.scheduler.timeline.timeline cimport BEGINS, Change, Pool, list_changes, meet
+from gangsched._core.scheduler.timeline.windows cimport Window, after, avoid_windows, bars, next_window_end
+from gangsched._core.support.arena cimport Top, scratch
+from gangsched._core.support.interrupt cimport step_patiently
+
+# The room at a time that moves on. `at` is the first change that it does not have.
+ctypedef struct Sweep:
+    Timeline* timeline
+    Reservation* reservation
+    const Job* job
+    Availability* room
+    int at
+
+
+cdef bint is_split_by_window(const Timeline* timeline, const Reservation* reservation, const Job* job) noexcept nogil:
+    cdef const JobTable* table = timeline.table
+    cdef const Window* window
+    cdef int common
+    for window in table.windows.windows[:table.windows.count]:
+        if bars(window, job.team, table.now, INFINITY):
+            common = kernels.count(window.nodes, reservation.nodes, table.state.words)
+            if 0 < common < kernels.count(reservation.nodes, reservation.nodes, table.state.words):
+                return True
+    return False
+
+
+cdef double past_windows(const Timeline* timeline, const Pool* pool, const Job* job, double start) noexcept nogil:
+    """The end of a window that would bar the job from the pool, or else `start`."""
+    cdef const JobTable* table = timeline.table
+    cdef const Window* window
+    for window in table.windows.windows[:table.windows.count]:
+        if bars(window, job.team, start, start + job.estimate) and meet(table.state, window.nodes, pool.nodes):
+            return window.end
+    return start
+
+
+cdef int earliest_by_count(Timeline* timeline, Reservation* reservation) except -1 nogil:
+    cdef JobTable* table = timeline.table
+    cdef const Job* job = &table.jobs[reservation.job]
+    cdef int needed = job.request.min_size
+    cdef Pool* pool
+    if not job.request.bare.plain or reservation.allowance != NULL or is_split_by_window(timeline, reservation, job):
+        return False
+    cdef bint once = table.depth == 1 and not table.windows.count and table.shortcuts
+    pool_of(timeline, reservation.nodes, needed if once else 0, &pool)
+    if pool == NULL:
+        return False
+    cdef double start = -INFINITY, open = pool.spare.steps.time
+    while start < open < INFINITY:
+        start = earliest_span(&pool.spare, open, job.estimate, needed)
+        open = past_windows(timeline, pool, job, start)
+    reservation.start, reservation.end = open, after(open, open + job.estimate)
+    if open < INFINITY:
+        count_in(timeline, pool, open, reservation.end, needed)
+    return True
+
+
+cdef void sweep_to(Sweep* sweep, int at) noexcept nogil:
+    cdef const State* state = sweep.timeline.table.state
+    cdef const Change* changes = sweep.timeline.changes
+    while sweep.at < at:
+        if changes[sweep.at].what == BEGINS:
+            occupy(state, sweep.room, changes[sweep.at].plan)
+        else:
+            vacate(state, sweep.room, changes[sweep.at].plan)
+        sweep.at += 1
+    while sweep.at > at:  # It goes back only where there are no bound reservations.
+        sweep.at -= 1
+        occupy(state, sweep.room, changes[sweep.at].plan)
+
+
+cdef inline void sweep_through(Sweep* sweep, double time) noexcept nogil:
+    cdef int at = sweep.at
+    while at < sweep.timeline.change_count and sweep.timeline.changes[at].time <= time:
+        at += 1
+    sweep_to(sweep, at)
+
+
+cdef inline Query query_in(const Sweep* sweep) noexcept nogil:
+    return query_for(sweep.timeline.table.state, sweep.job.request.bare, sweep.room, NULL)
+
+
+cdef int fits_after(Sweep* sweep, int at) except -1 nogil:
+    cdef Query query = query_in(sweep)
+    sweep_to(sweep, at)
+    step_patiently(&sweep.timeline.table.patience)
+    return fits_within(&query, sweep.reservation.allowance) == FITS
+
+
+cdef int skip_ahead(Sweep* sweep, double* start) except -1 nogil:
+    """While only running jobs are listed, room only grows. So the search doubles, and then halves."""
+    cdef const Timeline* timeline = sweep.timeline
+    cdef int low = -1, high = 0
+    while not fits_after(sweep, high):
+        if high == timeline.change_count:
+            start[0] = INFINITY
+            return 0
+        low, high = high, min(2 * high + 1, timeline.change_count)
+    while high - low > 1:
+        if fits_after(sweep, (low + high) // 2):
+            high = sweep.at
+        else:
+            low = sweep.at
+    sweep_to(sweep, high)
+    if high:
+        start[0] = timeline.changes[high - 1].time
+    return 0
+
+
+cdef double next_opening(const Sweep* sweep, double time) noexcept nogil:
+    """The next time at which it might fit, if it does not now."""
+    cdef const Timeline* timeline = sweep.timeline
+    cdef const Pool* pool = timeline.pools if timeline.table.depth > 1 else NULL
+    cdef double following = next_window_end(&timeline.table.windows, time)
+    cdef int at
+    if sweep.at < timeline.change_count:
+        following = min(following, timeline.changes[sweep.at].time)
+    while pool != NULL:
+        at = step_at(&pool.spare, time) + 1
+        if at < pool.spare.count:
+            following = min(following, pool.spare.steps[at].time)
+        pool = pool.next
+    return following
+
+
+cdef int choose_nodes(Query query, const Allowance* allowance, Plan* out) except -1 nogil:
+    """It keeps off the nodes that have room now where it can, as later jobs could start there."""
+    cdef State* state = query.state
+    cdef const Availability* live = &state.availability
+    cdef Policy scored = Policy(SCORED, 0, NULL, NULL)
+    cdef Query busy = query, avoiding = query
+    cdef uint64_t* allowed = own_allowed(&busy)
+    kernels.combine(ANDNOT, allowed, allowed, live.idle, state.words)
+    if query.request.need_count:
+        kernels.combine(ANDNOT, allowed, allowed, with_room_in(&query, live, NULL), state.words)
+    if plan_within(&busy, allowance, out) == FITS:
+        return FITS
+    avoiding.policy, avoiding.scores = &scored, scores_avoiding(state, live.idle, live.shared)
+    return FITS if plan_within(&avoiding, allowance, out) == FITS else plan_within(&query, allowance, out)
+
+
+cdef int note_what_is_left(Sweep* sweep) except -1 nogil:
+    cdef JobTable* table = sweep.timeline.table
+    cdef const State* state = table.state
+    cdef const Plan* plan = &sweep.reservation.plan
+    cdef int64_t* left = <int64_t*>scratch(&table.memory, plan.members * state.resources * sizeof(int64_t))
+    cdef const Piece* piece
+    cdef uint64_t bits
+    cdef int i
+    sweep.reservation.left = left
+    occupy(state, sweep.room, plan)
+    for piece in plan.pieces[:plan.count]:
+        bits = piece.bits
+        while bits:
+            for i in range(state.resources):
+                left[i] = sweep.room.amounts[column(state, i) + piece.word * 64 + lowest_bit(bits)]
+            left += state.resources
+            bits &= bits - 1
+    return 0
+
+
+cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
+    cdef Timeline* timeline = sweep.timeline
+    cdef JobTable* table = timeline.table
+    cdef Reservation* reservation = sweep.reservation
+    cdef Query query = query_in(sweep)
+    cdef double end = after(start, start + sweep.job.estimate)
+    cdef bint shares = False
+    cdef Plan found
+    if kernels.count(reservation.nodes, sweep.room.idle, table.state.words) < query.request.whole_nodes:
+        return False
+    avoid_windows(&table.windows, table.state, sweep.job.team, start, end, &query.allowed)
+    if table.depth > 1:
+        shares = avoid_bound(timeline, &query, sweep.at, end)
+        spare_counted(timeline, &query, start, end, query.request.min_size)
+    if fits_within(&query, reservation.allowance) != FITS:
+        return False
+    if table.depth == 1:
+        reservation.open = bits_in(&table.memory, table.state, query.allowed) if query.allowed else NULL
+        return True
+    if shares:
+        share_with_bound(timeline, &query, sweep.at, end)
+        if fits_within(&query, reservation.allowance) != FITS:
+            return False
+    if choose_nodes(query, reservation.allowance, &found) != FITS:
+        return False
+    copy_plan(&table.memory, &reservation.plan, &found)
+    if found.need_count:
+        note_what_is_left(sweep)
+    return True
+
+
+cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -1 nogil:
+    cdef JobTable* table = timeline.table
+    cdef State* state = table.state
+    cdef Sweep sweep = Sweep(timeline, reservation, &table.jobs[reservation.job], &reservation.future, 0)
+    cdef const Request* request = sweep.job.request
+    cdef const Pool* pool = pool_around(timeline, request) if table.depth > 1 and request.whole_nodes else NULL
+    cdef double start = table.now
+    list_changes(timeline)
+    availability_in(
+        &table.memory if table.depth == 1 else &state.arena, state, sweep.room, &state.availability,
+        table.ever_shared or state.sharing,
+    )
+    if timeline.bound == NULL:
+        skip_ahead(&sweep, &start)
+    cdef Top top = state.arena.top
+    while start < INFINITY:
+        if pool != NULL:
+            start = earliest_span(&pool.spare, start, sweep.job.estimate, request.whole_nodes)
+            if start == INFINITY:
+                break
+        sweep_through(&sweep, start)
+        step_patiently(&table.patience)
+        if fits_from(&sweep, start):
+            break
+        state.arena.top, start = top, next_opening(&sweep, start)
+    reservation.start, reservation.end = start, after(start, start + sweep.job.estimate)
+    return 0

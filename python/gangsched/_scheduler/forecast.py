@@ -1,0 +1,55 @@
+"""When the waiting jobs will start, found by playing a snapshot of the scheduler forward."""
+
+import math
+from collections.abc import Hashable
+
+from gangsched._cluster.state import ClusterState
+from gangsched._scheduler.state import SchedulerState
+
+
+def _snapshot(scheduler: SchedulerState) -> SchedulerState:
+    """The caller holds the lock of the cluster that the requests were compiled for."""
+    live, cluster, twin = scheduler._cluster, ClusterState(), SchedulerState()
+    arrays = live._marks, live._occupancy, live._sharers, live._available
+    cluster._bind(live._catalog, *(array.copy() for array in arrays))
+    twin._rules, twin._teams = scheduler._rules, dict(scheduler._teams)
+    twin._mirror(scheduler, cluster, scheduler._rules.policy)
+    return twin
+
+
+class Forecast:
+    """The starts for a scheduler as it was at one time. They are worked out when they are first asked for."""
+
+    def __init__(self, scheduler: SchedulerState, *, lasting: bool) -> None:
+        """Unless it is `lasting`, it must be read at once."""
+        self.version, self._cluster = scheduler._version, scheduler._cluster
+        self._now = scheduler._now if scheduler._now > -math.inf else max(scheduler._latest_date(), 0)
+        self._compiled = [job.compiled for job in scheduler._jobs.values()] if lasting else []
+        self._source: SchedulerState | None = _snapshot(scheduler) if lasting else scheduler
+        self._starts: list[float] = []
+
+    def starts(self) -> list[float]:
+        """By slot."""
+        with self._cluster._writing():
+            return self._work_out()
+
+    def _work_out(self) -> list[float]:
+        if self._source is not None:
+            self._starts = _snapshot(self._source)._forecast(self._now).tolist()
+            self._source, self._compiled = None, []
+        return self._starts
+
+
+def forecast_of(scheduler: SchedulerState, kept: Forecast | None, *, lasting: bool) -> Forecast:
+    """The one that was kept, if nothing has changed since."""
+    if kept is not None and kept.version == scheduler._version:
+        return kept
+    forecast = Forecast(scheduler, lasting=lasting)
+    if not lasting:
+        forecast._work_out()
+    return forecast
+
+
+def starts_by_name(scheduler: SchedulerState, forecast: Forecast) -> dict[Hashable, float]:
+    starts, jobs = forecast._work_out(), scheduler._jobs
+    return {jobs[slot].name: starts[slot] for slot in scheduler._queued() + scheduler._held()}

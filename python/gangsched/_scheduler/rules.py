@@ -1,0 +1,77 @@
+"""A scheduler's settings, and what the host says of a job, checked and put as the core takes them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from gangsched import _checks
+from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.view import Policy
+from gangsched._core import NodeSet
+from gangsched._scheduler.queue_view import Order
+
+BACKFILLS = {"none": 0, "easy": 1, "conservative": 2**31 - 1, "greedy": -1}
+ORDERS = ("fifo", "shortest", "fair")
+PRIORITIES = (-(2**31), 2**31 - 1)
+
+
+def checked_estimate(name: str, estimate: float | None) -> float:
+    return math.inf if estimate is None or estimate == math.inf else _checks.number(name, estimate)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The settings that last as long as a scheduler, as they were given."""
+
+    backfill: str | int
+    order: Order
+    policy: Policy
+    preemption: bool
+    preflight: bool
+    grow: bool
+    default_estimate: float | None
+
+    def for_core(self) -> dict[str, Any]:
+        if isinstance(self.backfill, str):
+            depth = BACKFILLS[_checks.choice("backfill", self.backfill, BACKFILLS)]
+        else:
+            depth = min(_checks.integer("backfill, as a depth,", self.backfill, 1), BACKFILLS["conservative"])
+        order = self.order
+        return {
+            "depth": depth,
+            "order": len(ORDERS) if callable(order) else ORDERS.index(_checks.choice("order", order, ORDERS)),
+            "preemption": _checks.flag("preemption", self.preemption),
+            "preflight": _checks.flag("preflight", self.preflight),
+            "grow": _checks.flag("grow", self.grow),
+            "default_estimate": checked_estimate("default_estimate", self.default_estimate),
+        }
+
+
+def checked_spares(cluster: Cluster, spares: int | Iterable[int | str]) -> NodeSet | int:
+    if not isinstance(spares, Iterable):
+        return _checks.integer("spares", spares, 0, 2**31 - 1)
+    if isinstance(spares, str) and spares.strip().isdecimal() and cluster._catalog.index_of(spares) is None:
+        raise ValueError(
+            f"spares={spares!r:.60} could be a count or an index: give a count as an integer, and an index in a list"
+        )
+    return cluster._resolve(spares)
+
+
+def checked_terms(
+    estimate: float | None,
+    priority: int,
+    preemptible: bool,
+    preempts: bool,
+    submitted: float | None,
+    held: bool,
+) -> dict[str, Any]:
+    """All but the team, which only a scheduler can number."""
+    return {
+        "estimate": checked_estimate("estimate", estimate),
+        "priority": _checks.integer("priority", priority, *PRIORITIES),
+        "preemptible": _checks.flag("preemptible", preemptible),
+        "preempts": _checks.flag("preempts", preempts),
+        "submitted": math.nan if submitted is None else _checks.number("submitted", submitted, -math.inf),
+        "held": _checks.flag("held", held),
+    }
