@@ -176,10 +176,8 @@ class Inspection(SchedulerState):
         """The reason, and the words for it."""
         kind, which = self._obstacle(slot)
         if kind == "quota":
-            return (
-                kind,
-                f"waits aside, as the quota of its team {self._jobs[slot].team!r} has no room for it under the limit",
-            )
+            team = self._jobs[slot].team
+            return kind, f"waits aside, as its team's quota has no room for it under the limit of {team!r}"
         if kind == "reservation":
             name, window = list(self._reservations.items())[which]
             lasts = "never ends" if window.end == math.inf else f"ends at {window.end:,.15g}"
