@@ -51,9 +51,18 @@ def test_version_1_is_read_and_goes_on_as_it_did():
     assert go_on(s) == json.loads(SEQUEL.read_text())
 
 
-def test_a_loaded_scheduler_saves_as_it_was(path):
+def test_version_1_loses_nothing_when_it_is_saved_again(path):
     gs.save(gs.load(SAMPLE), path)
-    assert json.loads(path.read_bytes().partition(b"\n")[2]) == DOCUMENT
+    data = path.read_bytes()
+    assert json.loads(data.partition(b"\n")[2])["cluster"] == DOCUMENT["cluster"]
+    assert go_on(gs.load(path)) == json.loads(SEQUEL.read_text())
+    gs.save(gs.load(path), path)
+    assert path.read_bytes() == data
+
+
+def test_a_team_may_be_over_its_limit(path):
+    s = load_bytes(path, edited((["scheduler", "quotas", "c"], {"limit": {"gpu": 1}})))
+    assert (s.usage("c")["gpu"], s.quotas["c"]) == (24, gs.Quota(limit={"gpu": 1}))
 
 
 def test_the_room_of_a_cluster_saved_alone_can_be_released():
@@ -75,7 +84,7 @@ def test_every_cut_and_every_changed_byte_is_refused(path):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"gangsched-state 2 anything", "version 2, but .* upgrade"),
+        (b"gangsched-state 3 anything", "version 3, but .* upgrade"),
         (DATA + b"\n", "altered"),
         (DATA.replace(b"\n", b"\r\n"), "line ends"),
         (DATA.decode().encode("utf-16"), "encoding"),
@@ -120,7 +129,6 @@ def test_other_files_are_refused(path, data, cause):
         ("scheduler.jobs.6.stopping", True, "both waits and runs"),
         ("scheduler.jobs.6.team", "z", "unknown gang or team"),
         ("scheduler.jobs.6.estimate", -1, "estimate"),
-        ("scheduler.quotas.c", {"limit": {"gpu": 1}}, "over its limit"),
         ("scheduler.quotas", {}, "those that have quotas"),
         ("scheduler.held_spare", "1", "busy"),
         ("scheduler.served", 0, "served more"),
