@@ -162,11 +162,13 @@ def test_three_jobs_do_not_stop_each_other_in_a_ring():
     assert step(s) == {}
 
 
-def test_a_guarantee_is_served_once_the_job_before_it_has_started():
+def test_an_entitled_job_passes_its_teams_earlier_job():
     cluster = gs.Cluster([gs.Node("a", {"gpu": 8}), gs.Node("b", {"disk": 1})])
     s = gs.Scheduler(cluster, quotas={"team": gs.Quota({"gpu": 8})})
     s.submit("borrower", gs.Gang(1, {"gpu": 8}))
     s.step(0)
     s.submit("no gpu", gs.Gang(1, {"disk": 1}), team="team")
     s.submit("owner", gs.Gang(1, {"gpu": 8}), team="team")
-    assert [(d.kind, d.job) for d in s.step(1) + s.step(2)] == [("start", "no gpu"), ("stop", "borrower")]
+    assert [(d.kind, d.job) for d in s.step(1)] == [("stop", "borrower"), ("start", "no gpu")]
+    s.stopped("borrower")
+    assert step(s, 2) == {"owner": "start"}
