@@ -161,14 +161,19 @@ def capacity(data, path):
     return model is not None
 
 
-def sealed(body):
+def sealed(body, version=1):
     """A saved file whose checksum is right."""
-    return f"gangsched-state 1 {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
+    return f"gangsched-state {version} {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
 def saved(data, path):
     """Data that starts like JSON gets a right first line, so that the fuzzer gets behind the checksum."""
-    path.write_bytes(sealed(data) if data.startswith(b"{") else data)
+    files = [sealed(data, version) for version in (1, 2)] if data.startswith(b"{") else [data]
+    return sum(_loads_and_steps(file, path) for file in files) > 0
+
+
+def _loads_and_steps(data, path):
+    path.write_bytes(data)
     if (subject := attempt(gs.load, path)) is None:
         return False
     _saves_and_loads(subject, path)

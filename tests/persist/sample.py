@@ -1,5 +1,6 @@
-"""The sample of version 1, and how its host goes on. Neither the file nor its sequel may ever be written again."""
+"""The sample of each version, and how its host goes on. No sample or sequel may ever be written again."""
 
+import math
 from pathlib import Path
 
 import gangsched as gs
@@ -7,6 +8,8 @@ from tests.property.machine import members_of
 
 SAMPLE = Path(__file__).with_name("version-1.gangsched")
 SEQUEL = Path(__file__).with_name("version-1-sequel.json")
+SAMPLE_2 = Path(__file__).with_name("version-2.gangsched")
+SEQUEL_2 = Path(__file__).with_name("version-2-sequel.json")
 
 
 def go_on(s):
@@ -23,5 +26,24 @@ def go_on(s):
                 s.stopped(d.job)
         if now > 110 and s.running:
             s.finish(next(iter(s.running)))
+        s.check()
+    return decisions
+
+
+def go_on_2(s):
+    """Steps whenever `wake_at` says so or a job ends by its estimate. Returns the decisions."""
+    decisions, now = [], 30
+    s.update("held", held=False)
+    s.submit("late", gs.Gang(1), team="new", estimate=15)
+    while now < math.inf:
+        for job in s.unconfirmed:
+            s.stopped(job)
+        made = s.step(now)
+        decisions += [[now, d.kind, d.reason, d.job, members_of(d.placement)] for d in made]
+        if not made:
+            ends = {job: s.job(job).started + s.job(job).estimate for job in s.running}
+            now = min([max(s.wake_at, now + 1), *ends.values()])
+            for job in [job for job, end in ends.items() if end <= now]:
+                s.finish(job)
         s.check()
     return decisions

@@ -28,15 +28,19 @@ def load_bytes(path, data):
     return gs.load(path)
 
 
-def edited(*edits):
+def keys_of(text):
+    return [int(key) if key.isdigit() else key for key in text.split(".")]
+
+
+def edited(*edits, sample=DOCUMENT, version=1):
     """The sample with a value at each path of keys, and a right checksum."""
-    document = copy.deepcopy(DOCUMENT)
+    document = copy.deepcopy(sample)
     for (*keys, last), value in edits:
         part = document
         for key in keys:
             part = part[key]
         part[last] = value
-    return sealed(json.dumps(document).encode())
+    return sealed(json.dumps(document).encode(), version)
 
 
 def test_version_1_is_read_and_goes_on_as_it_did():
@@ -138,7 +142,7 @@ def test_other_files_are_refused(path, data, cause):
 )
 def test_impossible_content_is_refused(path, keys, value, cause):
     with pytest.raises(ValueError, match=cause):
-        load_bytes(path, edited(([int(key) if key.isdigit() else key for key in keys.split(".")], value)))
+        load_bytes(path, edited((keys_of(keys), value)))
 
 
 def parts(part, keys=()):
@@ -148,16 +152,17 @@ def parts(part, keys=()):
         yield from parts(value, (*keys, key))
 
 
-def fuzz(path, seed, rounds):
+def fuzz(path, seed, rounds, sample=DOCUMENT, version=1):
     """Returns how many of the edited files were loaded."""
     rng, loaded = random.Random(seed), 0
-    places = [(keys, value) for keys, value in parts(DOCUMENT) if "labels" not in keys or rng.random() < 0.2]
+    places = [(keys, value) for keys, value in parts(sample) if "labels" not in keys or rng.random() < 0.2]
     odd = [None, -1, 0, 2**31, 2**63 - 1, 2**64, 1e308, "", "inf", "-inf", "0-74", "4194303", [], {}, True]
     for _ in range(rounds):
         keys, old = rng.choice(places)
         alike = [value for other, value in places if type(value) is type(old) and len(other) == len(keys)]
+        edit = keys, rng.choice(rng.choice([odd, alike, alike]))
         try:
-            s = load_bytes(path, edited((keys, rng.choice(rng.choice([odd, alike, alike])))))
+            s = load_bytes(path, edited(edit, sample=sample, version=version))
         except ValueError:
             continue
         loaded += 1

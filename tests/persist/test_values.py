@@ -34,6 +34,10 @@ def values():
     s = gs.Scheduler(cluster)
     s.submit("job", gang)
     (decision,) = s.step(0)
+    timed = gs.Scheduler(gs.Cluster.uniform(1))
+    for job in "ab":
+        timed.submit(job, gs.Gang(1), estimate=10)
+    timed.step(0)
     return [
         (gang, repr),
         (gs.Node("n", {"memory": "1Ti"}, labels={"a": "b"}, taints=["t"]), repr),
@@ -42,6 +46,10 @@ def values():
         (gs.Checkpoints(60, 5), repr),
         (cluster.explain(gang), str),
         (s.explain("job"), str),
+        (timed.explain("b"), lambda why: (str(why), why.reason, why.start)),
+        (s.job("job"), repr),
+        (gs.Reservation("0-3", 5, float("inf"), teams=["a"]), repr),
+        (gs.Reservation(["n1", 2], 5, 6), repr),
         (decision, lambda d: (repr(d), members_of(d.placement))),
         (decision.placement, members_of),
         (cluster.place_many([1, 99, 2]), lambda batch: list(map(members_of, batch))),

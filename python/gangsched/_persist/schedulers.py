@@ -92,7 +92,7 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
         any_team=scheduler._any_team,
         reservations={
             name: schema.Reservation(
-                str(cluster.nodes & NodeSet(each.nodes)),
+                str(each.nodes),
                 each.start,
                 "inf" if each.end == math.inf else each.end,
                 each.teams,
@@ -129,7 +129,8 @@ def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: d
         raise ValueError(f"job {name!r} is not named once")
     running = saved.placement is not None
     if (saved.claim and running) or (
-        not running and (saved.stopping or saved.surplus is not None or saved.lost)
+        not running
+        and (saved.stopping or saved.surplus is not None or saved.lost or saved.started is not None)
     ):
         raise ValueError(f"job {name!r} both waits and runs")
     if saved.stopping and saved.surplus is not None:
@@ -148,6 +149,8 @@ def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: d
             _check_suits(cluster, gang, placement, whole=whole)
     if running and (saved.started is None or saved.submitted is None):
         raise ValueError(f"job {name!r} runs, but lacks the time at which it was submitted or started")
+    if saved.started is not None and float(saved.ends) < saved.started:
+        raise ValueError(f"job {name!r} ends before it starts")
     if saved.held and saved.claim:
         raise ValueError(f"job {name!r} is held, but has a claim")
     terms = checked_terms(
@@ -185,10 +188,9 @@ def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
     if max(saved.teams.values(), default=0) > saved.served:
         raise ValueError("a team has been served more than all teams together")
     scheduler._any_team = saved.any_team or saved.quotas is None
+    everything = NodeSet(range(scheduler.cluster._catalog.size if saved.reservations else 0))
     scheduler._reservations = {
-        name: Reservation(
-            nodes_among(each.nodes, scheduler.cluster.nodes), each.start, float(each.end), each.teams
-        )
+        name: Reservation(nodes_among(each.nodes, everything), each.start, float(each.end), each.teams)
         for name, each in saved.reservations.items()
     }
     if not all(team in saved.teams for each in saved.reservations.values() for team in each.teams):
@@ -222,6 +224,8 @@ def restore_scheduler(
         default_estimate=saved.default_estimate,
         grow=saved.grow,
     )
+    if saved.overdue > len(saved.jobs):
+        raise ValueError(f"{saved.overdue:,} jobs are overdue, but there are only {len(saved.jobs):,}")
     gangs = [_restore_gang(gang) for gang in saved.gangs]
     names = [rule if isinstance(rule, str) else None for rule in (policy, order)]
     with cluster._writing():
@@ -241,7 +245,7 @@ def restore_scheduler(
             "served": saved.served,
             "teams_served": list(saved.teams.values()),
             "decided": saved.decided,
-            "overdue": min(saved.overdue, len(saved.jobs)),
+            "overdue": saved.overdue,
         }
         scheduler._resume(-math.inf if saved.now is None else saved.now, fields, saved.passes, saved.attempts)
     return scheduler
