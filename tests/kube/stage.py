@@ -62,12 +62,12 @@ class Stage:
         pod["metadata"]["resourceVersion"] = str(next(self._serials))
         self.store.set_pod(pod["metadata"]["uid"], pod)
 
-    def add(self, pods):
+    def add(self, pods, namespace="default"):
         self.now += 1
         created = datetime.fromtimestamp(self.now, UTC).isoformat()
         for pod in copy.deepcopy(pods):
             uid = f"uid-{next(self._serials)}"
-            pod["metadata"] |= {"uid": uid, "namespace": "default", "creationTimestamp": created}
+            pod["metadata"] |= {"uid": uid, "namespace": namespace, "creationTimestamp": created}
             self.pods[pod["metadata"]["name"]] = pod
             self._show(pod)
         return self

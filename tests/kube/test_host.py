@@ -150,6 +150,23 @@ def test_who_is_preempted(settings, victim, claimant, evicts):
     assert bool(stage.add([pod("c", priority=5, **claimant)]).run().evictions) == evicts
 
 
+def test_a_gang_that_may_not_preempt_keeps_its_priority_in_the_queue():
+    stage = Stage(nodes(1), preemption=True).add([pod("v", owner="Job")]).run()
+    stage.add([pod("old", owner="Job")]).add([pod("high", priority=5, preemptionPolicy="Never")]).run()
+    assert stage.evictions == []
+    assert list(stage.delete(["v"]).run().bound()) == ["high"]
+
+
+def test_a_message_names_the_gang_ahead_only_within_its_namespace():
+    stage = (
+        Stage(nodes(1)).add([pod("v")]).run().add([pod("a")]).add([pod("b")]).add([pod("c")], "other").run()
+    )
+    said = stage.said()
+    assert said["b"].startswith("Gang b waits for room, behind gang a; ")
+    assert said["c"].startswith("Gang c waits for room, behind a gang of another namespace; ")
+    assert stage.host._scheduler._kept_forecast is None  # No message costs a snapshot of every job.
+
+
 def test_a_gang_does_not_preempt_itself():
     stage = Stage(nodes(1), preemption=True).add(gang("a", 1, owner="Job")).run()
     assert stage.add(gang("a", 1, first=1, priority=5, owner="Job")).run().evictions == []

@@ -10,8 +10,13 @@ from gangsched._scheduler.state import SchedulerState
 def _snapshot(scheduler: SchedulerState) -> SchedulerState:
     """The caller holds the lock of the cluster that the requests were compiled for."""
     live, cluster, twin = scheduler._cluster, ClusterState(), SchedulerState()
-    arrays = live._marks, live._occupancy, live._sharers, live._available
-    cluster._bind(live._catalog, *(array.copy() for array in arrays))
+    cluster._bind(
+        live._catalog,
+        live._marks.copy(),
+        live._occupancy.copy(),
+        live._sharers.copy(),
+        live._available.copy(),
+    )
     twin._rules, twin._teams = scheduler._rules, dict(scheduler._teams)
     twin._mirror(scheduler, cluster, scheduler._rules.policy)
     return twin

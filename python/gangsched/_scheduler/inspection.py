@@ -1,10 +1,11 @@
 """What a host may ask its scheduler. Nothing here changes a decision."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from types import MappingProxyType
+from typing import Any
 
 from gangsched._cluster.explain import Explanation
 from gangsched._core import Placement
@@ -172,7 +173,7 @@ class Inspection(SchedulerState):
             self._kept_forecast = forecast_of(self, self._kept_forecast, lasting=False)
             return starts_by_name(self, self._kept_forecast)
 
-    def _cause_of_waiting(self, slot: int, verdict: str) -> tuple[str, str]:
+    def _cause_of_waiting(self, slot: int, verdict: str, called: Callable[[Any], str]) -> tuple[str, str]:
         """The reason, and the words for it."""
         kind, which = self._obstacle(slot)
         if kind == "quota":
@@ -184,8 +185,24 @@ class Inspection(SchedulerState):
             return kind, f"cannot stay clear of the reservation {name!r}, which {lasts}"
         reason = "queue" if verdict == "now" else "room"
         if kind == "job":
-            return reason, f"waits {'for room, ' * (reason == 'room')}behind job {self._jobs[which].name!r}"
+            return reason, f"waits {'for room, ' * (reason == 'room')}behind {called(self._jobs[which].name)}"
         return reason, "waits for the next step" if reason == "queue" else "waits for room"
+
+    def _why(self, job: Hashable, called: Callable[[Any], str] = "job {!r}".format) -> Explanation:
+        """`explain` with no start, which takes a snapshot of every job. `called` gives the words for a job."""
+        with self._cluster._reading():
+            slot = self._slot(job)
+            self._catch_up()
+            why, reason = self._cluster.explain(self._jobs[slot].gang), self._status(slot)
+            if (placement := self._allocations(slot)[0]) is not None:
+                why = replace(why, verdict="now", fit=len(placement))
+            elif why.verdict == "never" and reason != "held":
+                reason = "never"
+            words = _PREFACES.get(reason)
+            if words is None:
+                reason, words = self._cause_of_waiting(slot, why.verdict, called)
+            name = called(job)
+            return replace(why, reason=reason, _preface=f"{name[0].upper()}{name[1:]} {words}; ")
 
     @property
     def running(self) -> dict[Hashable, Placement]:
@@ -266,18 +283,8 @@ class Inspection(SchedulerState):
             'never'
         """
         with self._cluster._reading():
-            slot = self._slot(job)
-            self._catch_up()
-            why, reason = self._cluster.explain(self._jobs[slot].gang), self._status(slot)
-            if (placement := self._allocations(slot)[0]) is not None:
-                why = replace(why, verdict="now", fit=len(placement))
-            elif why.verdict == "never" and reason != "held":
-                reason = "never"
-            words = _PREFACES.get(reason)
-            if words is None:
-                reason, words = self._cause_of_waiting(slot, why.verdict)
-            why = replace(why, reason=reason, _preface=f"Job {job!r} {words}; ")
-            if placement is not None:
+            why, slot = self._why(job), self._slot(job)
+            if self._allocations(slot)[0] is not None:
                 return why._starting(self._job_fields(slot)["started"])
             if self._passing:
                 return why._starting(_no_start_in_a_step)

@@ -5,12 +5,8 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gangsched._cluster.cluster import Cluster
 from gangsched._core import Placement
-from gangsched._scheduler.queue_view import QueueView
 from gangsched._scheduler.scheduler import Decision, Scheduler
 from gangsched.kube._api import log
 from gangsched.kube._gangs import Request, Roll, call_roll, estimate_of, request_for
@@ -61,8 +57,6 @@ class Host:
         self._gangs: dict[GangKey, _Gang] = {}
         self._alarms: dict[GangKey, float] = {}  # When to look at a gang again, though nothing changes.
         self._partial: set[GangKey] = set()
-        self._unpreempting: set[GangKey] = set()  # Those that wait, and whose pods may not preempt.
-        self._lowest_priority = math.inf  # Of the gangs that could be preempted.
         self._levels = Levels(settings.topology)
         self._epoch = time.time() - time.monotonic()
         self._build()
@@ -78,7 +72,6 @@ class Host:
         self._scheduler = Scheduler(
             self._cluster,
             backfill=self._settings.backfill,
-            order=self._oldest_first,
             policy=self._policy,
             preemption=self._settings.preemption,
         )
@@ -87,10 +80,6 @@ class Host:
             gang.queued = None
         self._store.stale_nodes.update(self._store.nodes)
         self._store.stale_owners.update((pod.gang or pod.uid, None) for pod in self._store.pods.values())
-
-    def _oldest_first(self, queue: QueueView) -> NDArray[np.float64]:
-        """A gang is submitted again whenever its pods change, and this keeps its place."""
-        return np.array([-self._gangs[key].created for key, _ in queue.job])
 
     def _learn_levels(self) -> bool:
         store, asked = self._store, set()
@@ -115,20 +104,12 @@ class Host:
         self._catch_up()
         for key in sorted(self._partial, key=lambda key: (self._gangs[key].created, key)):
             self._complete(key)
-        self._restrain()
         # Stops go first, as a gang that is stopped has no use for more pods.
         for decision in sorted(self._scheduler.step(now), key=lambda decision: decision.kind == "start"):
             self._carry_out(decision)
         self._catch_up()
         self._metrics.waiting.set(sum(gang.request is not None for gang in self._gangs.values()))
         self._metrics.partial.set(len(self._partial))
-
-    def _restrain(self) -> None:
-        """A gang that may not preempt is queued no higher than any that it could."""
-        if self._unpreempting and (lowest := self._mirror.lowest_priority()) != self._lowest_priority:
-            self._lowest_priority = lowest
-            for key in sorted(self._unpreempting):
-                self._ask(call_roll(self._store, key), self._gangs[key])
 
     def _catch_up(self) -> None:
         store = self._store
@@ -204,19 +185,20 @@ class Host:
         """Makes the scheduler's waiting job the request, unless the gang is partly bound."""
         key = roll.key
         terms: dict[str, Any] | None = None
-        self._unpreempting.discard(key)
+        gang.created = min((pod.created for pod in roll.waiting + roll.bound), default=0)
         if request is not None and key not in self._partial:
-            terms = {"estimate": estimate_of(roll.placeable), "priority": roll.priority}
-            if self._settings.preemption and not all(pod.preempts for pod in roll.waiting):
-                self._unpreempting.add(key)
-                terms["priority"] = min(roll.priority, self._lowest_priority)
+            terms = {
+                "estimate": estimate_of(roll.placeable),
+                "priority": roll.priority,
+                "preempts": all(pod.preempts for pod in roll.waiting),
+                "submitted": gang.created,  # A gang is submitted again when its pods change, and keeps its place.
+            }
         if (request and request.gang, terms) != (gang.request and gang.request.gang, gang.queued):
             if gang.queued:
                 self._scheduler.finish((key, WAITING))
             if request and terms:
                 self._scheduler.submit((key, WAITING), request.gang, **terms)
         gang.request, gang.queued = request, terms
-        gang.created = min((pod.created for pod in roll.waiting + roll.bound), default=0)
 
     def _ask(self, roll: Roll, gang: _Gang) -> None:
         """Queues the gang's waiting pods, or says why not."""
@@ -242,9 +224,14 @@ class Host:
         if key in self._partial:
             preface = f"Gang {key.name} is partly bound, and waits for room for the rest; "
             return str(replace(self._cluster.explain(request.gang), _preface=preface))
-        why = self._scheduler.explain((key, WAITING))
-        preface = why._preface.replace(f"Job {(key, WAITING)!r}", f"Gang {key.name}")
-        return str(replace(why, _preface=preface))
+
+        def called(job: tuple[GangKey, str]) -> str:
+            """Whoever reads this may have no right to see another namespace."""
+            return (
+                f"gang {job[0].name}" if job[0].namespace == key.namespace else "a gang of another namespace"
+            )
+
+        return str(self._scheduler._why((key, WAITING), called))
 
     def _bind(self, key: GangKey, placement: Placement) -> None:
         gang = self._gangs[key]

@@ -4,7 +4,6 @@ The API server lets a node be overcommitted, and a Cluster does not. A node with
 cordoned until it can.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -56,11 +55,6 @@ class Mirror:
     def is_worn(self) -> bool:
         """A cluster never reuses a node's index, so after much autoscaling a new one is smaller."""
         return self.cluster._catalog.size > 2 * len(self._nodes) + _SPARE_INDICES
-
-    def lowest_priority(self) -> float:
-        """Of the running jobs that may be preempted."""
-        terms = (charge.terms for charge in self._charges.values())
-        return min((each["priority"] for each in terms if each and each["preemptible"]), default=math.inf)
 
     def _counted(self, nodes: Iterable[Node]) -> set[str]:
         """As many resources as a cluster can count, the commonest first."""
