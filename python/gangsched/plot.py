@@ -1,7 +1,8 @@
 """Plots of replays, comparisons and watch traffic. They need matplotlib: `pip install 'gangsched[plot]'`.
 
 Each function draws on `ax`, or on a new pyplot figure, and returns the axes. Names in a legend are never read
-as mathtext or TeX, and one of over 36 characters loses its middle.
+as mathtext or TeX, and one of over 36 characters loses its middle. The plots of nodes, utilization and queue length
+shade a replay's reservations in grey.
 
 Examples:
     >>> from matplotlib.figure import Figure

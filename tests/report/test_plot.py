@@ -52,3 +52,14 @@ def test_bad_arguments(ax):
         plot.gpu_hours({}, ax=ax)
     with pytest.raises(TypeError, match="Result"):
         plot.utilization(TRACE, ax=ax)
+
+
+def test_reservations_are_shaded():
+    windows = [gs.Reservation("0-1", 1040, 1060), gs.Reservation(0, 1050, 1070)]
+    result = gs.simulate(gs.Cluster.uniform(4), gs.Trace([1000, 1099], [1, 1], [1, 1]), reservations=windows)
+    top, *others = Figure().subplots(3)
+    white = (plot.nodes(result, ax=top).images[0].get_array() == 255).all(axis=2)
+    assert white[:, [300, 450, 650, 750]].tolist() == [[1, 0, 0, 1], [1, 0, 1, 1], [1] * 4, [1] * 4]
+    for draw, ax in zip((plot.utilization, plot.queue_length), others, strict=True):
+        shade = draw({"a": result, "b": result}, ax=ax).patches[-1]
+        assert (shade.get_x(), shade.get_width()) == (40, 30)

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
@@ -180,7 +180,7 @@ def compare(
         workers: How many of this machine's cores to use. By default it uses all.
         progress: A function that is called in your thread with the share of the work that is done, from 0 to 1.
         **options: Other arguments of `simulate`, such as `faults` and `quotas`, but not `rng` or `pod_by_pod`.
-            They apply to every run.
+            They apply to every run. Reservations keep their times, whatever the load.
 
     Returns:
         A `Comparison`, which has every run and a summary of each combination.
@@ -218,8 +218,15 @@ def compare(
     axes: list[Any] = [_once_each("load", loads), *rules.values(), seeds, range(windows)]
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
         raise ValueError(f"the grid has {count:,} runs; the limit is {MAX_RUNS:,}")
-    if isinstance(options.get("spares"), Iterable) and iter(options["spares"]) is options["spares"]:
-        options["spares"] = list(options["spares"])
+    # Every run reads the options, so none may be used up by the first, or be a view that cannot be pickled.
+    options = {
+        name: list(value)
+        if isinstance(value, Iterator)
+        else dict(value)
+        if isinstance(value, Mapping)
+        else value
+        for name, value in options.items()
+    }
     _check_options(cluster, rules, options)
 
     notes: list[str] = []

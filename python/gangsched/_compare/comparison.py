@@ -41,6 +41,7 @@ class Run:
         window: Which part of the trace it replayed, from 0.
         error: Why it failed, or None if it gave a result.
         figures: `Result.summary()`, with `median_wait`, `p99_wait` and `fragmentation`. Empty if it failed.
+            With reservations it also has `lost_to_draining`.
         waits_by_size: As `Result.waits_by_size()` gives them.
         waits_by_team: As `Result.waits_by_team()` gives them.
         gpu_hours: As `Result.gpu_hours()` gives them.
@@ -136,6 +137,11 @@ class Comparison:
         )
         self.notes = tuple(dict.fromkeys([*notes, *self._notes_of_runs(), *self._cautions()]))
 
+    @property
+    def _figures(self) -> tuple[str, ...]:
+        reserved = any("lost_to_draining" in run.figures for run in self.runs)
+        return (*FIGURES, "lost_to_draining") if reserved else FIGURES
+
     def _sample(self, runs: Iterable[Run]) -> Samples:
         found: dict[tuple[int, int], list[Mapping[str, float]]] = {}
         for run in runs:
@@ -188,7 +194,7 @@ class Comparison:
             **runs[0].setting,
             "runs": len(good),
             "failed": len(runs) - len(good),
-            **_means([run.figures for run in good], FIGURES),
+            **_means([run.figures for run in good], self._figures),
             **{metric: estimate["mean"] for metric, estimate in own.items()},
             "intervals": {metric: (each["low"], each["high"]) for metric, each in own.items()},
             "baseline": self._label(self._groups[baseline][0]),
@@ -213,6 +219,7 @@ class Comparison:
             - The keys of `Result.summary()`, with `median_wait` and `p99_wait` in seconds.
             - `fragmentation`: the mean at 128 even times, from the first submit to when the last job would end
               if none waited.
+            - `lost_to_draining`: as a `Result` gives it, and only if there are reservations.
             - `waits_by_size`, `waits_by_team`, `gpu_hours`: as a `Result` gives them.
             - `intervals`: `(low, high)` for the three waits, the slowdown, utilization, goodput and fragmentation.
             - `baseline`: the label of the first combination at the same load that gave a result.
@@ -250,7 +257,7 @@ class Comparison:
             **{name: np.array([getattr(run, name) for run in runs], text) for name in RULES},
             "load": np.array([run.load for run in runs], np.float64),
             **{name: np.array([getattr(run, name) for run in runs], np.int64) for name in ("seed", "window")},
-            **{name: np.array([run.figures.get(name) for run in runs], np.float64) for name in FIGURES},
+            **{name: np.array([run.figures.get(name) for run in runs], np.float64) for name in self._figures},
             **{
                 f"{use}_hours": np.array([run.gpu_hours.get(use) for run in runs], np.float64) for use in USES
             },

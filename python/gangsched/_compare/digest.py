@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gangsched._core import unpack_pieces
+from gangsched._core import NodeSet, unpack_pieces
+from gangsched._sim.draining import nodes_of
 from gangsched._sim.record import INTERRUPTED, LEAVING, Record, Times
 from gangsched._sim.result import Result
 
@@ -16,6 +17,16 @@ ROWS, COLUMNS, BINS, COLOURS = 360, 1000, 400, 12
 _AT_A_TIME = 1 << 16
 
 Waits = dict[str, dict[str, float]]
+
+
+class Window(NamedTuple):
+    """A reservation, in seconds from the first submit."""
+
+    name: str
+    nodes: NodeSet
+    start: float
+    end: float
+    teams: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,11 +37,22 @@ class Picture:
     end: float
     nodes: int
     packed: bytes
+    windows: tuple[Window, ...] = ()
 
     @property
     def cells(self) -> NDArray[np.uint8]:
         """A row for each node and a column for each time: 0 for no job, or else `colour_of` one that was there."""
         return np.frombuffer(zlib.decompress(self.packed), np.uint8).reshape(-1, COLUMNS)
+
+    @property
+    def reserved(self) -> NDArray[np.bool_]:
+        """The cells that a window touches, however briefly."""
+        shown, edges = _shown_nodes(self.nodes), np.linspace(self.start, self.end, COLUMNS + 1)
+        cells = np.zeros((len(shown), COLUMNS), bool)
+        for window in self.windows:
+            during = (edges[1:] > window.start) & (edges[:-1] < window.end)
+            cells[np.isin(shown, window.nodes.to_array())] |= during
+        return cells
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +89,19 @@ def extent(result: Result) -> tuple[float, float]:
     return origin, float(result._record.runs["end"].max(initial=submit.max())) - origin or 1.0
 
 
+def windows_of(result: Result) -> tuple[Window, ...]:
+    origin = extent(result)[0]
+    return tuple(
+        Window(name, NodeSet(nodes_of(each)), each.start - origin, each.end - origin, each.teams)
+        for name, each in result.reservations.items()
+    )
+
+
+def _shown_nodes(nodes: int) -> NDArray[np.int64]:
+    rows = min(max(nodes, 1), ROWS)
+    return (2 * np.arange(rows) + 1) * nodes // (2 * rows)
+
+
 def _ranges(first: NDArray[Any], count: NDArray[Any]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """Every number in each range, with the position of its range, in batches of a bounded size."""
     ends = np.cumsum(count)
@@ -79,8 +114,8 @@ def _ranges(first: NDArray[Any], count: NDArray[Any]) -> Iterator[tuple[NDArray[
 
 def _paint(record: Record, times: Times) -> NDArray[np.uint8]:
     """Runs that miss every time and nodes that have no row are dropped first, so the work follows the cells."""
-    runs, rows = record.runs, min(max(record.nodes, 1), ROWS)
-    shown = (2 * np.arange(rows) + 1) * record.nodes // (2 * rows)
+    runs, shown = record.runs, _shown_nodes(record.nodes)
+    rows = len(shown)
     row_of, mask = np.zeros(record.nodes + 1, np.int64), np.zeros(record.nodes // 64 + 1, np.uint64)
     row_of[shown] = np.arange(rows)
     np.bitwise_or.at(mask, shown // 64, np.uint64(1) << (shown % 64).astype(np.uint64))
@@ -103,7 +138,8 @@ def _paint(record: Record, times: Times) -> NDArray[np.uint8]:
 
 def picture(result: Result, start: float, end: float) -> Picture:
     times = extent(result)[0] + start + (np.arange(COLUMNS) + 0.5) * ((end - start) / COLUMNS)
-    return Picture(start, end, result._record.nodes, zlib.compress(_paint(result._record, times).data, 1))
+    packed = zlib.compress(_paint(result._record, times).data, 1)
+    return Picture(start, end, result._record.nodes, packed, windows_of(result))
 
 
 def _mean_steps(times: Times, heights: Times | float, origin: float, span: float) -> Times:

@@ -110,6 +110,8 @@ def _replay(workload: Workload, task: Task, tick: Tick | None) -> Run:
     result = simulate(workload.cluster, trace, **rules, **options, rng=task.run.seed, _monitor=sampler)
     waits = describe_waits(result.wait)
     more = {"median_wait": waits["median"], "p99_wait": waits["p99"], "fragmentation": sampler.mean()}
+    if result.reservations:
+        more["lost_to_draining"] = result.lost_to_draining
     return dataclasses.replace(
         task.run,
         figures=result.summary() | more,

@@ -11,6 +11,7 @@ from gangsched._compare import digest
 from gangsched._compare.digest import Digest
 from gangsched._report.subjects import Totals
 from gangsched._report.wording import duration, printable, time_unit
+from gangsched._sim.draining import Spans
 from gangsched._sim.record import USES, Times
 from gangsched._sim.result import Result
 
@@ -32,6 +33,7 @@ _SERIES_COLOURS = ("#2563a8", "#e07b27", "#2a9272", "#c2453c", "#8460b0", "#8a6a
 _USE_COLOURS = ("#2a9272", "#c2453c", "#e9c253", "#e07b27", "#d5dbe1", "#59636e")
 _TIME_TICKS = (0, 1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 86400)
 STATISTICS = {"mean": "mean", "median": "median", "p99": "99th percentile"}
+_RESERVED_COLOUR, _RESERVED_ALPHA = "#59636e", 0.3
 _LONGEST_LABEL = 36
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -101,8 +103,12 @@ def _time_axis(ax: Axes, start: float, end: float) -> float:
 def nodes(picture: digest.Picture, ax: Axes | None, until: float = 0) -> Axes:
     ax = _axes(ax)
     seconds = _time_axis(ax, picture.start, max(picture.end, until))
+    colours = to_rgba_array(_JOB_COLOURS)
+    shaded = colours + _RESERVED_ALPHA * (to_rgba_array(_RESERVED_COLOUR) - colours)
     ax.imshow(
-        np.rint(to_rgba_array(_JOB_COLOURS) * 255).astype(np.uint8)[picture.cells],
+        np.rint(np.array([colours, shaded]) * 255).astype(np.uint8)[
+            picture.reserved.view(np.uint8), picture.cells
+        ],
         origin="lower",
         aspect="auto",
         interpolation="nearest",
@@ -135,9 +141,21 @@ def _draw_levels(levels: Mapping[str, tuple[float, Times]], ax: Axes | None, unt
     return ax
 
 
+def _shade_windows(ax: Axes, named: Mapping[str, Result | Digest], until: float) -> None:
+    """Those of all the replays, with any overlap shaded once. An edge keeps a brief one in view."""
+    windows: list[digest.Window] = []
+    for each in named.values():
+        windows += each.picture.windows if isinstance(each, Digest) else digest.windows_of(each)
+        until = max(until, each.span if isinstance(each, Digest) else digest.extent(each)[1])
+    times = np.array([(window.start, window.end) for window in windows]).reshape(-1, 2).clip(0, until)
+    for start, end in zip(*Spans.union(*times.T / time_unit(until)[0]), strict=True):
+        ax.axvspan(start, end, color=_RESERVED_COLOUR, alpha=_RESERVED_ALPHA, linewidth=0.5, zorder=0.5)
+
+
 def utilization(named: Mapping[str, Result | Digest], ax: Axes | None, until: float = 0) -> Axes:
     levels = {name: _levels(result) for name, result in named.items()}
     ax = _draw_levels({name: (span, held) for name, (span, held, _) in levels.items()}, ax, until)
+    _shade_windows(ax, named, until)
     ax.set(ylim=(0, 1.03), yticks=[0, 0.5, 1], ylabel="utilization")
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     return ax
@@ -146,6 +164,7 @@ def utilization(named: Mapping[str, Result | Digest], ax: Axes | None, until: fl
 def queue_length(named: Mapping[str, Result | Digest], ax: Axes | None, until: float = 0) -> Axes:
     levels = {name: _levels(result) for name, result in named.items()}
     ax = _draw_levels({name: (span, queue) for name, (span, _, queue) in levels.items()}, ax, until)
+    _shade_windows(ax, named, until)
     ax.set(ylim=(0, 1.05 * max(1, *(queue.max() for _, _, queue in levels.values()))), ylabel="jobs waiting")
     ax.yaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter("{x:,.0f}")

@@ -16,7 +16,14 @@ from gangsched._config import __version__
 from gangsched._report import figures
 from gangsched._report.draw import STATISTICS
 from gangsched._report.subjects import first_digests, mean_totals, totals_of
-from gangsched._report.wording import TRAFFIC_HEADER, duration, printable, traffic_rows
+from gangsched._report.wording import (
+    TRAFFIC_HEADER,
+    WINDOWS_HEADER,
+    duration,
+    printable,
+    traffic_rows,
+    window_rows,
+)
 from gangsched._sim.record import EVENTS, USES
 from gangsched._sim.result import Result
 from gangsched.fanout import Timeline
@@ -96,7 +103,12 @@ def _templates() -> jinja2.Environment:
         extensions=[_JoinLines],
     )
     templates.filters.update(
-        duration=duration, number=_number, plotted=_plotted, busiest=_busiest, traffic_rows=traffic_rows
+        duration=duration,
+        number=_number,
+        plotted=_plotted,
+        busiest=_busiest,
+        traffic_rows=traffic_rows,
+        window_rows=window_rows,
     )
     templates.tests.update(nan=math.isnan)
     templates.globals.update(
@@ -110,6 +122,7 @@ def _templates() -> jinja2.Environment:
         STATISTICS=STATISTICS,
         TRAFFIC_HEADER=TRAFFIC_HEADER,
         USES=USES,
+        WINDOWS_HEADER=WINDOWS_HEADER,
     )
     return templates
 
@@ -117,7 +130,13 @@ def _templates() -> jinja2.Environment:
 def _replay(result: Result, traffic: Mapping[str, Timeline]) -> dict[str, Any]:
     found = digest(result)
     notes = [*found.notes, *(note for mode in traffic.values() for note in mode.notes)]
-    return {"digest": found, "totals": {"": totals_of(found)}, "notes": notes, "traffic": traffic}
+    return {
+        "digest": found,
+        "totals": {"": totals_of(found)},
+        "notes": notes,
+        "traffic": traffic,
+        "draining": {"": result.lost_to_draining},
+    }
 
 
 def _comparison(comparison: Comparison) -> dict[str, Any]:
@@ -132,6 +151,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         "errors": [f"{comparison._name(run)}: {run.error}" for run in comparison.failures],
         "totals": mean_totals(comparison, rows),
         "digests": first_digests(comparison, rows),
+        "draining": {name: row.get("lost_to_draining") for name, row in rows.items() if row["runs"]},
         "notes": comparison.notes,
     }
 

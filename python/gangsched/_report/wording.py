@@ -1,11 +1,13 @@
 """Times, sizes and names as pages and plots show them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from gangsched._compare.digest import Window
 from gangsched.fanout import Timeline
 
 TRAFFIC_HEADER = ("mode", "events", "bytes", "node failures", "pod bursts", "peak", "first lists")
+WINDOWS_HEADER = ("name", "for", "nodes", "count", "opens", "closes", "lasts")
 _UNITS = ((86400, "days", "d"), (3600, "hours", "h"), (60, "minutes", "min"), (1, "seconds", "s"))
 
 
@@ -35,6 +37,22 @@ def format_bytes(count: float) -> str:
             return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
         count /= 1000
     return f"{count:,.1f} PB"
+
+
+def window_rows(windows: Iterable[Window]) -> list[list[str]]:
+    """Under WINDOWS_HEADER."""
+    return [
+        [
+            each.name,
+            ", ".join(each.teams) or "maintenance",
+            nodes if len(nodes := str(each.nodes)) <= 40 else f"{nodes[:36].rpartition(',')[0]},...",
+            f"{len(each.nodes):,}",
+            duration(each.start),
+            "never" if each.end == math.inf else duration(each.end),
+            duration(each.end - each.start),
+        ]
+        for each in windows
+    ]
 
 
 def traffic_rows(traffic: Mapping[str, Timeline]) -> list[list[str]]:

@@ -1,5 +1,6 @@
 """Hands a fitted trace to the core as arrays, and gets a record back."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -16,8 +17,9 @@ from gangsched._model.gang import Gang
 from gangsched._model.trace import Trace
 from gangsched._scheduler.audit import Progress, progress_of
 from gangsched._scheduler.scheduler import Scheduler
+from gangsched._sim.draining import Calendar, may_use
 from gangsched._sim.fault_fitting import fault_arrays
-from gangsched._sim.record import USES, Deadlock, Obstacles, Outages, Record, Times
+from gangsched._sim.record import FINISHED, USES, Deadlock, Obstacles, Outages, Record, Times
 
 # It is given the replay's own cluster as it is just before a time, that time, and the jobs finished. It is called
 # often in a long replay, and also as soon as the time passes the one that it last returned.
@@ -94,6 +96,40 @@ def _weights(cluster: Cluster) -> tuple[int, float, Times]:
         return catalog.column(catalog.gpu), float(total), cluster.available(catalog.gpu) * ready.astype(float)
     left = (cluster._available / np.maximum(catalog.capacity, 1))[:, : catalog.size].max(axis=0, initial=0)
     return -1, len(cluster), np.where(catalog.unpack(cluster._occupancy[SHARED]), left, idle) * ready
+
+
+def _barred(scheduler: Scheduler, cluster: Cluster, trace: Trace, record: Record) -> NDArray[np.bool_]:
+    """See Calendar. `cluster` is as it was before the replay."""
+    barred, unfinished = np.zeros(len(trace), bool), np.ones(len(trace), bool)
+    unfinished[record.runs["job"][record.runs["outcome"] == FINISHED]] = False
+    for window in scheduler.reservations.values():
+        if window.end == math.inf:
+            barred |= unfinished & ~may_use(trace, window)
+    shapes = (trace.size if trace.gang is None else trace.gang)[barred].tolist()
+    fits = {
+        shape: cluster.explain(Gang(shape) if trace.gang is None else shape).verdict == "now"
+        for shape in set(shapes)
+    }
+    barred[np.flatnonzero(barred)] = [fits[shape] for shape in shapes]
+    return barred
+
+
+def calendar_of(
+    scheduler: Scheduler,
+    cluster: Cluster,
+    trace: Trace,
+    estimate: Times,
+    costs: dict[str, float],
+    record: Record,
+) -> Calendar | None:
+    """The estimates are those that core/simulator/host.pyx gives jobs when it submits them."""
+    if not scheduler.reservations:
+        return None
+    if trace.gang is not None:
+        estimate = estimate * (trace.size / np.fromiter((gang.min_size for gang in trace.gang), float))
+    estimate = estimate + np.maximum(np.ceil(estimate / costs["interval"]) - 1, 0) * costs["cost"]
+    barred = _barred(scheduler, cluster, trace, record)
+    return Calendar(dict(scheduler.reservations), estimate, _weights(cluster)[2], barred)
 
 
 def replay_pod_by_pod(cluster: Cluster, trace: Trace, runtime: Times) -> tuple[Record, Deadlock | None]:

@@ -1,8 +1,9 @@
 """What a replay gives."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from gangsched import _checks
 from gangsched._core import NodeSet, unpack_pieces
 from gangsched._export import export
+from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
+from gangsched._sim.draining import Calendar, lost_to_draining
 from gangsched._sim.record import EVENTS, FINISHED, USES, Deadlock, Obstacles, Record, Times
 
 
@@ -53,6 +56,8 @@ class Result:
         Deadlock at 0 s: 2 jobs hold 4 nodes between them, and none has enough to start.
     """
 
+    _calendar: Calendar | None = None  # Also for a pickle that has none.
+
     def __init__(
         self,
         trace: Trace,
@@ -60,8 +65,9 @@ class Result:
         notes: list[str],
         deadlock: Deadlock | None = None,
         _obstacles: Obstacles | None = None,
+        _calendar: Calendar | None = None,
     ) -> None:
-        self.trace, self.deadlock, self._record = trace, deadlock, record
+        self.trace, self.deadlock, self._record, self._calendar = trace, deadlock, record, _calendar
         self.start, self.end = np.full(len(trace), np.nan), np.full(len(trace), np.nan)
         runs, jobs = record.runs, np.ascontiguousarray(record.runs["job"])
         if len(runs) == record.counts["finished"]:  # Nothing was interrupted.
@@ -71,7 +77,26 @@ class Result:
             finished = runs["outcome"] == FINISHED
             self.end[jobs[finished]] = runs["end"][finished]
         self.start.flags.writeable = self.end.flags.writeable = False
-        self.notes = (*notes, *self._shortfalls(_obstacles or Obstacles()))
+        self.notes = (*notes, *self._shortfalls(_obstacles or Obstacles()), *self._remarks())
+
+    def _remarks(self) -> Iterable[str]:
+        if lost := self.lost_to_growth:
+            amount = f"{lost:,.1f}" if lost >= 1 else f"{lost:.2g}"
+            yield (
+                f"Growth threw away {amount} {self.unit}-hours of work, as an elastic job that grows goes back to"
+                " its last checkpoint. grow=False (--no-grow) turns growth off."
+            )
+        if self.reservations and len(self._record.runs):
+            first, last = self.trace.submit.min(), self._record.runs["end"].max()
+            outside = [
+                name for name, each in self.reservations.items() if each.end <= first or each.start > last
+            ]
+            if outside:
+                more = f" and {len(outside) - 1:,} more" * (len(outside) > 1)
+                yield (
+                    f"The replay lasts from {first:,.15g} to {last:,.15g} on the trace's clock, so it misses"
+                    f" the reservation {outside[0]!r}{more}."
+                )
 
     def _shortfalls(self, obstacles: Obstacles) -> Iterable[str]:
         unstarted, abandoned = np.isnan(self.start), self._record.counts.get("abandoned", 0)
@@ -79,7 +104,10 @@ class Result:
         crowded = 0 if obstacles.crowded_out is None else np.count_nonzero(unstarted & obstacles.crowded_out)
         of_all = f"of {len(self.trace):,} jobs"
         cause = "they do not fit the nodes that are up"
-        cause += " and not held as spares" * obstacles.spares + ", or their teams' limits" * obstacles.limits
+        cause += " and not held as spares" * obstacles.spares
+        if self._calendar is not None and self._calendar.barred.any():
+            cause += " and not in a reservation that never ends"
+        cause += ", or their teams' limits" * obstacles.limits
         if crowded:
             yield (
                 f"{crowded:,} {of_all} never started: they do not fit beside the work that was already running,"
@@ -107,6 +135,27 @@ class Result:
     def unit(self) -> str:
         """What hours and utilization count: `"GPU"`, or `"node"` without GPUs and under `pod_by_pod`."""
         return self._record.unit
+
+    @property
+    def reservations(self) -> Mapping[str, Reservation]:
+        """The replay's reservations by name, each with its nodes as a `NodeSet`."""
+        return MappingProxyType({} if self._calendar is None else self._calendar.reservations)
+
+    @property
+    def lost_to_draining(self) -> float:
+        """The part of the `idle` hours that went into emptying nodes for the reservations.
+
+        It is the idle time on a reservation's nodes before it opens, while a job was waiting that by its estimate
+        could not have ended by then. Time that leads up to several reservations counts once.
+        """
+        if self._calendar is None:
+            return 0.0
+        return lost_to_draining(self.trace, self._record, self._calendar) / 3600
+
+    @property
+    def lost_to_growth(self) -> float:
+        """The part of the `lost` hours that elastic jobs threw away when they grew."""
+        return self._record.lost_to_growth / 3600
 
     @cached_property
     def _runs_by_job(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:

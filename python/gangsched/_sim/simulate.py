@@ -20,6 +20,7 @@ from gangsched._sim.fitting import fit, settle_overruns
 from gangsched._sim.replay import (
     Monitor,
     Replayer,
+    calendar_of,
     obstacles_of,
     replay_gangs,
     replay_pod_by_pod,
@@ -90,6 +91,7 @@ def simulate(
         preemption: Whether a job may stop others, as for `Scheduler`.
         spares: How many idle nodes to hold back for repairs, or which ones, as for `Scheduler`.
         reservations: Windows in which nodes are set aside, on the trace's clock. A mapping gives them names.
+            `Result.lost_to_draining` says what they cost before they open.
         default_estimate: The estimate of each job that has none, in place of its runtime. `overrun` applies to it.
         grow: Whether elastic jobs grow. A job that grows goes back to its last checkpoint.
         faults: The node failures. By default there are none.
@@ -109,8 +111,8 @@ def simulate(
 
     Raises:
         TypeError: An argument has the wrong type.
-        ValueError: An option's value is not valid; the trace or the faults name an unknown level, team or
-            node; or `pod_by_pod` is combined with something that it does not take.
+        ValueError: An option's value is not valid; the trace, the faults or a reservation name an
+            unknown level, team or node; or `pod_by_pod` is combined with something that it does not take.
 
     Examples:
         The third job ends before the second could start, so backfill lets it go first:
@@ -171,4 +173,5 @@ def simulate(
         faults = fit_faults(faults, cluster, trace, seed)
         notes += faults.notes
     record = replay_gangs(scheduler, trace, runtime, estimate, shut_out, faults, costs, seed, _monitor)
-    return Result(trace, record, notes, _obstacles=obstacles)
+    calendar = calendar_of(scheduler, cluster, trace, estimate, costs, record)
+    return Result(trace, record, notes, _obstacles=obstacles, _calendar=calendar)

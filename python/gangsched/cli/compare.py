@@ -20,6 +20,7 @@ from gangsched.cli.options import Decorator, Options, replay_options, workload_o
 from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
+from gangsched.cli.reserving import print_windows, reservation_figures
 from gangsched.cli.values import backfills, loads, rules
 
 _MOST_NOTES = 20
@@ -58,8 +59,13 @@ def _print_differences(row: Row) -> None:
         print_table(f"{row['label']} against {row['baseline']}", header, lines)
 
 
-def _print_tables(title: str, rows: Sequence[Row]) -> None:
+def _print_tables(title: str, comparison: gs.Comparison) -> None:
+    rows, first = comparison.summary(), next((run.digest for run in comparison.runs if run.digest), None)
     cells = {label: [_shown(row[key], spec) for row in rows] for key, (label, spec) in _METRICS.items()}
+    if first and first.picture.windows:
+        print_windows(first.picture.windows)
+        hours = [_shown(row["lost_to_draining"], ",.1f") for row in rows]
+        cells[f"idle for draining, {first.unit}-hours"] = hours
     if any(row["failed"] for row in rows):
         cells["failed runs"] = [f"{row['failed']:,}" for row in rows]
     _print_columns(title, "", rows, cells)
@@ -94,10 +100,10 @@ def _print_notes(comparison: gs.Comparison) -> None:
         note(f"{len(comparison.failures):,} of {len(comparison):,} runs failed.")
 
 
-def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, gs.Comparison]:
+def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, Mapping[str, gs.Reservation], gs.Comparison]:
     plain = {**options, "load": None, "backfill": "easy", "order": "fifo", "policy": "best_fit"}
     cluster, trace = load_workload(plain)
-    arguments = simulate_arguments(plain, trace) | {rule: options[rule] for rule in RULES}
+    arguments = simulate_arguments(plain, cluster, trace) | {rule: options[rule] for rule in RULES}
     del arguments["rng"]
     arguments["level"] = level_of(cluster, "--level", options["level"])
 
@@ -107,8 +113,10 @@ def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, gs.Comparison]:
     # What a policy's file prints stays out of the result.
     with redirect_stdout(sys.stderr), progress_bar("Comparing") as progress:
         source = generate if options["path"] is None else trace
-        return cluster, gs.compare(
-            cluster, source, load=options["load"] or None, progress=progress, **grid, **arguments
+        return (
+            cluster,
+            arguments["reservations"],
+            gs.compare(cluster, source, load=options["load"] or None, progress=progress, **grid, **arguments),
         )
 
 
@@ -162,7 +170,7 @@ def compare(seeds: int, dask: str | None, out: str | None, as_json: bool, **opti
     grid = {name: options[name] for name in ("windows", "workers")}
     # The files are opened first, so that a bad path is refused before a long replay.
     with exporting(out) if out else nullcontext() as write, open_report(options, out) as report:
-        cluster, comparison = _compare(
+        cluster, reservations, comparison = _compare(
             options, seeds=range(options["seed"], options["seed"] + seeds), executor=dask, **grid
         )
         if write is not None:
@@ -172,7 +180,8 @@ def compare(seeds: int, dask: str | None, out: str | None, as_json: bool, **opti
             report(comparison, title, None)
     _print_notes(comparison)
     if as_json:
-        print_json(_document(comparison, len(cluster)))
+        reserved = {"reservations": reservation_figures(reservations)} if reservations else {}
+        print_json(_document(comparison, len(cluster)) | reserved)
     else:
-        _print_tables(title, comparison.summary())
+        _print_tables(title, comparison)
     return 1 if comparison.failures else 0

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from gangsched._core import NODE_LIMIT
 from gangsched._scheduler.plugins import load_order, load_policy
 from gangsched.cli.options import Options
 from gangsched.cli.output import note
+from gangsched.cli.reserving import reservations
 
 _DECIMALS = {"point": ".", "comma": ","}
 
@@ -135,19 +137,25 @@ def check_output(flag: str, name: str | None, options: Options) -> None:
                 raise ValueError(f"{name}: {flag} would overwrite the {'trace' if key == 'path' else key}")
 
 
+def _teams(trace: gs.Trace, flag: str, named: Iterable[str]) -> list[str]:
+    """The trace's teams, which must include those that an option names."""
+    teams = [] if trace.team is None else sorted(set(trace.team.tolist()) - {""})
+    for team in named:
+        if team not in teams:
+            known = ", ".join(teams[:10]) + ", ..." * (len(teams) > 10)
+            raise ValueError(f"{flag} names the unknown team {team!r}: the trace has {known or 'no teams'}")
+    return teams
+
+
 def _quotas(given: tuple[tuple[str, gs.Quota], ...], trace: gs.Trace) -> dict[str, gs.Quota] | None:
     """The trace's other teams have no guarantee and no limit."""
     if not given:
         return None
-    teams = [] if trace.team is None else sorted(set(trace.team.tolist()) - {""})
     named = [team for team, _ in given]
     for team in named:
         if named.count(team) > 1:
             raise ValueError(f"--quota names the team {team!r} twice")
-        if team not in teams:
-            known = ", ".join(teams[:10]) + ", ..." * (len(teams) > 10)
-            raise ValueError(f"--quota names the unknown team {team!r}: the trace has {known or 'no teams'}")
-    return dict.fromkeys(teams, gs.Quota()) | dict(given)
+    return dict.fromkeys(_teams(trace, "--quota", named), gs.Quota()) | dict(given)
 
 
 def _faults(options: Options) -> gs.Faults | None:
@@ -170,17 +178,22 @@ def _faults(options: Options) -> gs.Faults | None:
     return dataclasses.replace(log, rate=rate, **times)
 
 
-def simulate_arguments(options: Options, trace: gs.Trace) -> dict[str, Any]:
+def simulate_arguments(options: Options, cluster: gs.Cluster, trace: gs.Trace) -> dict[str, Any]:
     """The keyword arguments of `gs.simulate`. Call that within `running_policy(policy, order)`."""
     interval, cost = options["checkpoint_interval"], options["checkpoint_cost"]
     if cost and interval is None:
         raise ValueError("--checkpoint-cost needs --checkpoint-interval")
+    if teams := [team for asked in options["reserve"] for team in asked.teams]:
+        _teams(trace, "--reserve", teams)
     return {
         **{name: options[name] for name in ("backfill", "spares", "restart_time", "grace_period", "overrun")},
         "order": load_order(options["order"]),
         "policy": load_policy(options["policy"]),
         "quotas": _quotas(options["quota"], trace),
         "preemption": not options["no_preemption"],
+        "grow": not options["no_grow"],
+        "reservations": reservations(options["reserve"], cluster, trace),
+        "default_estimate": options["default_estimate"],
         "faults": _faults(options),
         "checkpoints": None if interval is None else gs.Checkpoints(interval, cost),
         "rng": options["seed"],

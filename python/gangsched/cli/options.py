@@ -7,6 +7,7 @@ import click
 
 from gangsched._core import NODE_LIMIT, POLICIES
 from gangsched._scheduler.rules import BACKFILLS, ORDERS
+from gangsched.cli.reserving import request
 from gangsched.cli.values import UNITS, amount, backfill, column, duration, quota, setting, topology
 
 Options = Mapping[str, Any]
@@ -115,6 +116,17 @@ replay_options = group(
         help="What a team is guaranteed, and may have at most. Repeat it for each team.",
     ),
     click.option("--no-preemption", is_flag=True, help="Stop no job to make room for another."),
+    click.option("--no-grow", is_flag=True, help="Give no more members to an elastic job that runs."),
+    click.option(
+        "--reserve",
+        type=request,
+        multiple=True,
+        metavar="KEY=VALUE,...",
+        help="Set nodes aside, as in nodes=all,start=2d,duration=4h. Other keys: end, teams, name. Repeatable.",
+    ),
+    click.option(
+        "--default-estimate", type=duration, help="The estimate of a job that has none, if not its runtime."
+    ),
     click.option(
         "--spares", type=click.IntRange(0, NODE_LIMIT), default=0, help="Idle nodes held for repairs."
     ),

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import gangsched as gs
+from gangsched._compare.digest import windows_of
 from gangsched._export import exporting
 from gangsched._scheduler.plugins import running_policy
 from gangsched._sim.record import EVENTS
@@ -23,6 +24,7 @@ from gangsched.cli.options import (
 from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
+from gangsched.cli.reserving import print_windows, reservation_figures
 from gangsched.cli.traffic import plotting, print_traffic, traffic_counter, traffic_figures, traffic_options
 
 _MOST_ROWS = 20
@@ -94,6 +96,8 @@ def _print_waits(by: str, groups: Mapping[str, Mapping[str, float]], most: int |
 def _print_tables(title: str, figures: Mapping[str, Any]) -> None:
     rows = [*summary_rows(figures), ["goodput", _shown(figures["goodput"], ".1%")]]
     rows += [[event.replace("_", " "), f"{figures[event]:,}"] for event in EVENTS if figures[event]]
+    if "lost_to_draining" in figures:
+        rows.append([f"idle for draining, {figures['unit']}-hours", f"{figures['lost_to_draining']:,.1f}"])
     print_table(title, ["", ""], rows)
     _print_hours(figures)
     _print_waits("size", figures["waits_by_size"])
@@ -107,6 +111,8 @@ def _check(options: Options, pod_by_pod: bool, jobs_out: str | None) -> None:
         raise ValueError("--pod-by-pod places no gangs, so it takes no --within, --near or --policy")
     if pod_by_pod and (options["order"] != "fifo" or options["priorities"]):
         raise ValueError("--pod-by-pod takes jobs as they come, so it takes no --order or --priorities")
+    if pod_by_pod and options["reserve"]:
+        raise ValueError("--pod-by-pod knows no estimates, so it takes no --reserve")
 
 
 def _replay(cluster: gs.Cluster, trace: gs.Trace, **arguments: Any) -> gs.Result:
@@ -158,7 +164,7 @@ def simulate(
     ):
         cluster, trace = load_workload(options)
         count_traffic = traffic_counter(options, cluster)
-        arguments = simulate_arguments(options, trace)
+        arguments = simulate_arguments(options, cluster, trace)
         with running_policy(options["policy"], options["order"]):
             result = _replay(cluster, trace, pod_by_pod=pod_by_pod, **arguments)
         if write is not None:
@@ -178,9 +184,14 @@ def simulate(
     for sentence in notes:
         note(sentence)
     figures = {**outcome(result), **accounts(result, price), "nodes": len(cluster), "notes": notes}
+    if result.reservations:
+        figures["reservations"] = reservation_figures(result.reservations)
+        figures["lost_to_draining"] = result.lost_to_draining
     if as_json:
         print_json(figures | ({"fanout": traffic_figures(traffic)} if traffic else {}))
     else:
         _print_tables(title, figures)
+        if result.reservations:
+            print_windows(windows_of(result))
         if traffic:
             print_traffic(traffic)

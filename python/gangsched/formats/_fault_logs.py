@@ -37,7 +37,7 @@ _NAMES = {
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _EDGES = dict.fromkeys(("fault_start", "start", "down", "fail", "failed"), True)
 _EDGES |= dict.fromkeys(("fault_end", "end", "up", "repaired", "recovered"), False)
-_FIRST_DATE = 1e8  # Seconds. A later time counts from 1970, and not from the first submit.
+FIRST_DATE = 1e8  # Seconds. A later time counts from 1970, and not from the first submit.
 
 Rows = NDArray[np.intp]
 
@@ -238,7 +238,7 @@ def read_faults(
         states = table.text(found["state"][0])[rows].tolist()
         drains = np.array([bool(re.fullmatch("(?!.*down).*(?:drain|cordon).*", s, re.I)) for s in states])
         table.notes += counted(int(drains.sum()), "read as a cordon", "a drained node keeps its jobs")
-    epoch = float(start[rows].min()) if start[rows].min() >= _FIRST_DATE else None
+    epoch = float(start[rows].min()) if start[rows].min() >= FIRST_DATE else None
     return FaultLog(
         repair_time=repair_time,
         node=nodes,
