@@ -32,25 +32,40 @@ def _state(scheduler, teams):
     }
 
 
-def record(episode, operations):
-    """Runs an episode to its end. Returns its options, and each call with its answer.
-
-    The host reacts to decisions, so only the first call that differs says anything about the cause.
-    """
-    calls, plain_call = [], episode.call
+def listen(episode):
+    """Returns a list, to which each of the episode's calls is added with its answer."""
+    calls, plain_call, scheduler = [], episode.call, episode.scheduler
 
     def call(method, *arguments, **options):
         answer = plain_call(method, *arguments, **options)
         calls.append(
             {"call": method.__name__, "with": observe([*arguments, options]), "gave": observe(answer)}
         )
+        if method.__name__ == "step":  # A claim is not a decision, and would otherwise show only later.
+            waiting = scheduler.pending if answer or episode.owed else ()
+            calls[-1]["claiming"] = sorted(
+                job for job in waiting if scheduler.explain(job).reason == "preempting"
+            )
         if episode.operations % 10 == 0:
-            calls[-1]["then"] = _state(episode.scheduler, episode.options["quotas"])
+            calls[-1]["then"] = _state(scheduler, episode.options["quotas"])
         return answer
 
     episode.call = call
+    return calls
+
+
+def record(episode, operations):
+    """Runs an episode to its end. Returns its options, any calls from before it was stored, and each call since.
+
+    The host reacts to decisions, so only the first call that differs says anything about the cause.
+    """
+    calls = listen(episode)
     try:
         episode.run(operations)
     except AssertionError as objection:
         calls.append({"the host objects": str(objection)})
-    return {"options": describe_options(episode.options), "calls": calls}
+    return {
+        "options": describe_options(episode.options),
+        "earlier": getattr(episode, "earlier", []),
+        "calls": calls,
+    }

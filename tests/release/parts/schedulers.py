@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import gangsched as gs
 from tests.release.host import record, soak
 
 OPERATIONS = 400
@@ -11,6 +12,22 @@ def _episode(release, seed):
     return record(soak(release).Episode(f"release.{seed}", check_every=20), OPERATIONS)
 
 
+def _among_equals(release, seed):
+    """With no quotas and one priority, few rules have changed, so most of these are compared to their end."""
+    episode = soak(release).Episode(f"equals.{seed}", check_every=20)
+    episode.options["quotas"], call = None, episode.call
+    episode.cluster = episode.cluster.copy()
+    episode.scheduler = gs.Scheduler(episode.cluster, **episode.options)
+
+    def call_with_one_priority(method, *arguments, **options):
+        return call(method, *arguments, **(options and options | {"priority": 0}))
+
+    episode.call = call_with_one_priority
+    return record(episode, OPERATIONS)
+
+
 def cases(setting):
+    for seed in range(15 if setting.short else 100):
+        yield f"equals/{seed}", partial(_among_equals, setting.release, seed)
     for seed in range(50 if setting.short else 400):
         yield str(seed), partial(_episode, setting.release, seed)

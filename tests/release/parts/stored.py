@@ -4,7 +4,7 @@ import pickle
 from functools import partial
 
 import gangsched as gs
-from tests.release.host import record, soak
+from tests.release.host import listen, record, soak
 from tests.release.observe import observe
 from tests.release.values import run_out, use, values
 
@@ -24,11 +24,11 @@ def _paused(release, seed):
             raise _Pause
         type(episode).submit(episode)
 
-    episode.submit = submit
+    episode.submit, episode.earlier = submit, listen(episode)
     try:
         episode.run(10_000)
     except _Pause:
-        del episode.submit
+        del episode.submit, episode.call
     return episode
 
 
