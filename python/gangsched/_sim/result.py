@@ -199,7 +199,7 @@ class Result:
         - `lost`: work since the last checkpoint of an interrupted job, unfinished checkpoints and grace periods.
         - `checkpointing`: writing checkpoints that were completed.
         - `restarting`: resuming after an interruption.
-        - `idle`: held by no job. This includes spares, and nodes that a fault has cordoned.
+        - `idle`: held by no job. This includes spares, reserved nodes, and nodes that a fault has cordoned.
         - `down`: failed or in preflight, and whatever was occupied or not ready when the replay began.
 
         Returns:
