@@ -16,6 +16,7 @@ compare-release: build $(VENV)/.test
 	$(BIN)/python -m tests.release $(if $(SHORT),--short) $(ARGS)
 
 soak: build
+	$(if $(OPERATIONS)$(REPLAY),,$(BIN)/python -m tests.worlds)
 	$(BIN)/python -m tests.soak $(if $(OPERATIONS),--operations $(OPERATIONS)) $(if $(SEED),--seed $(SEED)) \
 		$(if $(CHECK_EVERY),--check-every $(CHECK_EVERY)) $(if $(REPLAY),--replay $(REPLAY)) $(ARGS)
 
