@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from contextlib import nullcontext
 from itertools import count
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 import gangsched as gs
 from tests.property import shapes, strategies
-from tests.reference.cluster import ModelCluster
+from tests.reference.cluster import ModelCluster, holds_of
+from tests.reference.ledger import Window
 
 picks = st.integers(0, 1000)
 several_picks = st.lists(picks, min_size=1, max_size=4)
@@ -83,16 +85,27 @@ def assert_explains(explanation, model, gang):
     assert explanation.fit in why.fits
 
 
+def judge(rules, now, decisions, claims=()):
+    rules.step(now, [(d.kind, d.reason, d.job, members_of(d.placement)) for d in decisions], claims)
+
+
 def assert_steps_alike(scheduler, rules, now):
-    decisions = scheduler.step(now)
-    started, grown = (
-        [(decision.job, members_of(decision.placement)) for decision in decisions if decision.kind == kind]
-        for kind in ("start", "resize")
+    judge(rules, now, scheduler.step(now))
+
+
+def adoptable(model, gang, placement):
+    return model.has_topology(gang, placement) and model.admits(model.holds(), holds_of(gang, placement))
+
+
+def some_window(rng, nodes, now, teams=""):
+    """An advance reservation, as the model writes it and as an argument."""
+    chosen = rng.sample(sorted(nodes), rng.choice([1, rng.randint(1, len(nodes)), len(nodes)]))
+    start = now + rng.choice([-2, 0, 1, 2, 3, 6])
+    end, listed = (
+        start + rng.choice([1, 3, 3, 8, inf]),
+        tuple(team for team in teams if rng.randrange(4) == 0),
     )
-    assert len(started) + len(grown) == len(decisions)
-    assert started == rules.step(now, dict(started))
-    for job, placement in grown:
-        rules.grow(job, placement)
+    return Window(set(chosen), start, end, listed), gs.Reservation(chosen, start, end, listed)
 
 
 def assert_same(cluster, model):

@@ -76,6 +76,19 @@ def gang(rng, keys):
     return roles(rng, keys) if sometimes(rng, True, 4) else role(rng, keys, 8, rarity=4)
 
 
+def whole(rng, keys):
+    """Plain whole nodes, for which the rules settle nearly every decision."""
+    return GangSpec(rng.choice([1, 1, 2, 3, rng.randint(1, 8)]))
+
+
+def simple(rng, keys):
+    """Whole nodes or shares of them, in any pool or in one."""
+    pool = sometimes(rng, ((Requirement("model", rng.choice(["=", "!="]), ("a",)),),), 3, ())
+    return GangSpec(
+        rng.randint(1, 4), pool, requests=sometimes(rng, tuple(rng.choice(REQUESTS).items()), 2, ())
+    )
+
+
 def scores(rng):
     """Ties and extremes are common."""
     values = rng.choice([range(-50, 50), [0, 1], [-inf, -1e300, -0.0, 0.0, 5e-324, 0.5, inf]])

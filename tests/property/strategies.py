@@ -66,7 +66,6 @@ pools = st.sampled_from(["ab", "bc", "ac", "a", "b", "c"]).map(
 )
 pooled_gangs = st.builds(GangSpec, st.integers(1, 5), st.just(()) | pools)
 estimates = mostly(st.sampled_from([1, 2, 3, 5, 20]), st.none() | st.integers(0, 8))
-backfills = st.sampled_from(["easy", "none", "greedy"])
 
 
 def jobs(largest):

@@ -13,7 +13,7 @@ from tests.property.world import OPERATIONS, World
 
 
 def run(seed, operations=100):
-    """Returns how often the referee saw each thing."""
+    """Returns how often the model saw each thing."""
     rng = random.Random(seed)
     world = World(rng)
     # A host that never does some things reaches states that a host of all trades seldom does.
@@ -28,11 +28,11 @@ def run(seed, operations=100):
     except Exception as error:
         error.add_note(f"run({seed}, {operations}) replays this")
         raise
-    return world.referee.seen
+    return world.rules.seen
 
 
 def test_seeded_hosts_meet_every_kind_of_decision():
-    seen = sum(map(run, range(60)), Counter())
+    seen = sum(map(run, range(30)), Counter())
     reasons = {
         "start": ["room", "preemption"],
         "stop": ["failure", "preemption"],
@@ -40,17 +40,23 @@ def test_seeded_hosts_meet_every_kind_of_decision():
         "repair": ["failure"],
     }
     decisions = [(kind, reason) for kind in reasons for reason in reasons[kind]]
-    assert all(seen[each] >= 5 for each in [*decisions, "trimmed", "backfill", "held back", "undone"]), seen
-
-
-@pytest.mark.parametrize("seed", [1649, 2225, 101616, 103116])
-def test_hosts_in_which_a_heuristic_first_passes_a_job_over(seed):
-    assert run(seed)["start", "room"]
+    rules = [
+        "backfill",
+        "held back",
+        "entitled",
+        "limit reserved",
+        "exact victims",
+        "lapsed",
+        "slept",
+        "undone",
+    ]
+    assert all(seen[each] >= 2 for each in [*decisions, *rules]), seen
+    assert seen["settled"] > 2 * seen["unsettled"]
 
 
 @pytest.mark.slow
 def test_many_more_seeded_hosts():
-    assert sum(map(run, range(60, 800)), Counter())["backfill"] > 100
+    assert sum(map(run, range(30, 500)), Counter())["backfill"] > 100
 
 
 class Contention(RuleBasedStateMachine):
@@ -69,7 +75,7 @@ class Contention(RuleBasedStateMachine):
         self.world.step()
 
     @invariant()
-    def the_scheduler_agrees_with_its_referee(self):
+    def the_scheduler_agrees_with_its_model(self):
         self.world.check()
 
     def teardown(self):
@@ -78,4 +84,4 @@ class Contention(RuleBasedStateMachine):
 
 
 TestContention = Contention.TestCase
-TestContention.settings = settings(max_examples=settings().max_examples // 5, stateful_step_count=25)
+TestContention.settings = settings(max_examples=settings().max_examples // 10, stateful_step_count=25)

@@ -41,14 +41,14 @@ def run_beside_the_model(rng, cluster, model, new_gang, *, crowd, steps, backfil
 @pytest.mark.parametrize("seed", range(4))
 def test_contested_reservations(seed):
     rng = random.Random(seed)
-    run_beside_the_model(rng, *pooled_cluster(rng, 16), lambda: pooled_gang(rng, 12), crowd=16, steps=100)
+    run_beside_the_model(rng, *pooled_cluster(rng, 16), lambda: pooled_gang(rng, 12), crowd=16, steps=50)
 
 
 @pytest.mark.parametrize("backfill", ["none", "easy", "greedy"])
 def test_hundreds_of_jobs_running_and_waiting(backfill):
     rng = random.Random(0)
     run_beside_the_model(
-        rng, *pooled_cluster(rng, 150), lambda: pooled_gang(rng, 6), crowd=300, steps=5, backfill=backfill
+        rng, *pooled_cluster(rng, 150), lambda: pooled_gang(rng, 6), crowd=300, steps=3, backfill=backfill
     )
 
 

@@ -1,72 +1,55 @@
-"""Reservations to any depth, for whole nodes that are all alike, where counting settles who starts."""
+"""Long, contested queues of whole nodes that are all alike, where the model settles who starts and who is stopped."""
 
 import random
-from dataclasses import dataclass
-from math import inf
+from collections import Counter
 
 import pytest
 
 import gangsched as gs
+from tests.property import shapes
+from tests.property.machine import build, judge, some_window
+from tests.property.twins import Twins, claims_of
+from tests.reference.scheduler import ModelScheduler
+from tests.reference.specs import NodeSpec
 
-NODES = 12
-
-
-@dataclass
-class Job:
-    size: int
-    estimate: float
-    priority: int
-    ends: float | None = None
+QUOTAS = {"a": ({"gpu": 32}, {"gpu": 64}), "b": ({"gpu": 40}, {}), "c": ({}, {"gpu": 48})}
 
 
-def starts(running, queue, now, depth):
-    """`queue` is by name. A job that has outrun its estimate is taken to end now, but still has its nodes."""
-    free = NODES - sum(job.size for job in running)
-    booked = [(now, job.ends, job.size) for job in running]
-    started, reserved = [], 0
+def run(seed, backfill, steps=30):
+    """Returns how often the model saw each thing."""
+    rng = random.Random(f"{seed}{backfill}")
+    cluster, model = build([NodeSpec({"gpu": 8})] * 12)
+    options = {"backfill": backfill, "order": rng.choice(["fifo", "shortest"]), "preemption": seed % 4 > 0}
+    quotas = QUOTAS if seed % 2 else {}
+    rules = ModelScheduler(model, quotas=quotas, **options)
+    options["quotas"] = {team: gs.Quota(least, limit=most) for team, (least, most) in quotas.items()} or None
+    twins = Twins(gs.Scheduler(cluster, **options), **options)
+    scheduler, _ = twins.mirrored()
+    for now in range(steps):
+        for job in list(rules.jobs.values()):
+            if job.owes and rng.random() < 0.7:
+                scheduler.stopped(job.name)
+                rules.stopped(job.name)
+            elif rng.random() < (0.25 if job.placement else 0.03):
+                scheduler.finish(job.name)
+                rules.finish(job.name)
+        for serial in range(rng.randint(0, 14 - len(rules.jobs))):
+            gang, estimate = shapes.whole(rng, ()), shapes.sometimes(rng, None, 40, rng.randint(0, 12))
+            terms = {"estimate": estimate, "priority": rng.choice([0, 0, 1, 2]), "team": rng.choice("abc")}
+            scheduler.submit((now, serial), gang.build(), **terms)
+            rules.submit((now, serial), gang, **terms)
+        if now % 20 == 10:
+            if rules.windows:
+                scheduler.unreserve("upgrade")
+            rules.windows["upgrade"], reservation = some_window(rng, model.nodes, now, "ab")
+            scheduler.reserve("upgrade", reservation)
+        judge(rules, now, twins.step(now), claims_of(twins.scheduler))
+    return rules.seen
 
-    def has_room(job, start):
-        times = [start, *(begin for begin, _, _ in booked if start < begin < start + job.estimate)]
-        return all(
-            job.size + sum(n for begin, end, n in booked if begin <= time < end) <= NODES for time in times
-        )
 
-    for name, job in queue.items():
-        if job.size <= free and has_room(job, now):
-            started.append(name)
-            free -= job.size
-            booked.append((now, now + job.estimate, job.size))
-        elif reserved < depth:
-            times = sorted({now, *(end for _, end, _ in booked if now < end < inf)})
-            start = next((time for time in times if has_room(job, time)), None)
-            if start is None:
-                break
-            booked.append((start, start + job.estimate, job.size))
-            reserved += 1
-    return started
-
-
-@pytest.mark.parametrize("order", ["fifo", "shortest"])
-@pytest.mark.parametrize("depth", [1, 2, 3, 5, inf])
-def test_jobs_start_as_the_timetable_says(depth, order):
-    rng, jobs = random.Random(f"{depth}{order}"), {}
-    backfill = "conservative" if depth == inf else depth
-    scheduler = gs.Scheduler(
-        gs.Cluster.uniform(NODES, {"gpu": 8}), backfill=backfill, order=order, preemption=False
-    )
-    for now in range(400):
-        for name in [name for name, job in jobs.items() if rng.random() < (0.3 if job.ends else 0.05)]:
-            scheduler.finish(name)
-            del jobs[name]
-        for serial in range(rng.randint(0, 14 - len(jobs))):
-            estimate = inf if rng.randrange(40) == 0 else rng.randint(1, 12)
-            job = jobs[now, serial] = Job(
-                rng.choice([1, 2, rng.randint(1, NODES)]), estimate, rng.choice([0, 0, 1])
-            )
-            scheduler.submit((now, serial), gs.Gang(job.size), estimate=estimate, priority=job.priority)
-        waiting = [(name, job) for name, job in jobs.items() if job.ends is None]
-        waiting.sort(key=lambda each: (-each[1].priority, each[1].estimate if order == "shortest" else 0))
-        expected = starts([job for job in jobs.values() if job.ends], dict(waiting), now, depth)
-        assert [decision.job for decision in scheduler.step(now)] == expected
-        for name in expected:
-            jobs[name].ends = now + jobs[name].estimate
+@pytest.mark.parametrize("backfill", ["none", "easy", 2, 4, "conservative"])
+def test_jobs_start_and_stop_as_the_rules_say(backfill):
+    seen = sum((run(seed, backfill) for seed in range(4)), Counter())
+    assert seen["settled"] > 5 * seen["unsettled"]
+    assert all(seen[each] for each in ("entitled", "limit reserved", "exact victims")), seen
+    assert backfill == "none" or min(seen["backfill"], seen["held back"]) > 10

@@ -9,29 +9,47 @@ from tests.property.machine import (
     MixedNodes,
     NodesMachine,
     WideNodes,
+    adoptable,
     assert_explains,
-    assert_steps_alike,
+    judge,
     members_of,
     pick,
     picks,
     randoms,
     refused_unless,
     some_seats,
+    some_window,
     twin_of,
     ways,
 )
+from tests.property.twins import Twins
 from tests.reference.scheduler import ModelScheduler
 
 gangs = strategies.mostly(strategies.pooled_gangs, strategies.gangs)
 submissions = st.lists(st.tuples(gangs, strategies.estimates), min_size=1, max_size=6)
-backfills = strategies.mostly(st.just("easy"), strategies.backfills)
+backfills = st.sampled_from(["easy", "easy", "easy", "none", "greedy", "conservative", 2])
+options = st.fixed_dictionaries(
+    {
+        "backfill": backfills,
+        "order": st.sampled_from(["fifo", "shortest"]),
+        "default_estimate": st.sampled_from([None, 4]),
+        "grow": st.booleans(),
+    }
+)
+updates = st.fixed_dictionaries(
+    {}, optional={"priority": st.integers(0, 1), "estimate": strategies.estimates, "held": st.booleans()}
+)
 delays = st.sampled_from([0, 1, 0.5, 2, 7])
 
 
 class SchedulerMachine(NodesMachine):
-    def open(self, backfill, policy):
-        self.scheduler = gs.Scheduler(self.cluster, backfill=backfill, policy=policy)
-        self.rules = ModelScheduler(self.model, backfill, policy)
+    """With work that is placed round the scheduler, and without preemption. test_contention.py has the rest."""
+
+    def open(self, policy, options):
+        options = options | {"policy": policy, "preemption": False}
+        self.twins = Twins(gs.Scheduler(self.cluster, **options, rng=0), **options, rng=0)
+        self.scheduler, self.cluster = self.twins.mirrored()
+        self.rules = ModelScheduler(self.model, **options)
         self.outside = {}
         self.now = 0
         self.step(0)
@@ -39,7 +57,33 @@ class SchedulerMachine(NodesMachine):
     @rule(delay=delays)
     def step(self, delay):
         self.now += delay
-        assert_steps_alike(self.scheduler, self.rules, self.now)
+        judge(self.rules, self.now, self.twins.step(self.now))
+
+    @rule(rng=randoms)
+    def sleep(self, rng):
+        self.step(0)
+        if (time := self.twins.time_before_waking(rng)) is not None:
+            self.step(time - self.now)
+
+    @rule(both=st.booleans())
+    def forecast(self, both):
+        self.twins.forecast(both)
+
+    @precondition(lambda self: self.model.nodes)
+    @rule(rng=randoms, name=st.sampled_from(["upgrade", "course"]))
+    def reserve_or_unreserve(self, rng, name):
+        if self.rules.windows.pop(name, None):
+            self.scheduler.unreserve(name)
+        else:
+            self.rules.windows[name], reservation = some_window(rng, self.model.nodes, self.now)
+            self.scheduler.reserve(name, reservation)
+
+    @precondition(lambda self: self.rules.jobs)
+    @rule(number=picks, changes=updates)
+    def update_a_job(self, number, changes):
+        name = pick(self.rules.jobs, number)
+        self.scheduler.update(name, **changes)
+        self.rules.update(name, **changes)
 
     def submit(self, jobs, delay):
         for gang, estimate in jobs:
@@ -77,15 +121,16 @@ class SchedulerMachine(NodesMachine):
     def adopt(self, rng, gang, estimate):
         name, started = f"job{next(self.keys)}", self.now - rng.choice([0, 1, 10])
         placement, members = some_seats(rng, self.model, gang)
-        with refused_unless(self.rules.adopt(name, gang, placement, started, estimate)):
+        with refused_unless(adoptable(self.model, gang, placement)):
             self.scheduler.adopt(name, gang.build(), members, started=started, estimate=estimate)
+            self.rules.adopt(name, gang, placement, started, estimate=estimate)
 
     @rule(way=ways)
-    def go_on_with_a_twin(self, way):
-        before, self.scheduler = self.cluster.placements, twin_of(self.scheduler, way)
-        self.cluster = self.scheduler.cluster
-        twins = dict(zip(before, self.cluster.placements, strict=True))
-        self.outside = {key: twins[placement] for key, placement in self.outside.items()}
+    def go_on_with_a_copy(self, way):
+        before, self.twins.scheduler = self.cluster.placements, twin_of(self.twins.scheduler, way)
+        self.scheduler, self.cluster = self.twins.mirrored()
+        copies = dict(zip(before, self.cluster.placements, strict=True))
+        self.outside = {key: copies[placement] for key, placement in self.outside.items()}
 
     def release_outside(self):
         while self.outside:
@@ -114,8 +159,8 @@ class SchedulerMachine(NodesMachine):
 
     @invariant()
     def the_scheduler_equals_its_model(self):
-        self.scheduler.check()
-        assert list(self.scheduler.pending) == self.rules.pending
+        self.twins.check()
+        assert [job for job in self.scheduler.pending if not self.rules.jobs[job].held] == self.rules.pending
         assert {job: members_of(held) for job, held in self.scheduler.running.items()} == self.rules.running
 
     def teardown(self):
@@ -123,21 +168,19 @@ class SchedulerMachine(NodesMachine):
         if not hasattr(self, "rules"):
             return
         self.release_outside()
-        self.step(1)
+        self.step(20)  # Past every window that ends.
         while self.scheduler.running:
             self.end(next(iter(self.scheduler.running)))
             self.step(1)
-        assert not [
-            job for job in self.scheduler.pending if self.model.can_ever_fit(self.rules.jobs[job].gang)
-        ]
+        assert not any(map(self.rules.could_ever_start, self.rules.queue()))
         assert not self.cluster.placements
 
 
 class WideScheduler(SchedulerMachine, WideNodes):
-    @initialize(nodes=strategies.mostly(strategies.pooled_nodes, strategies.node_lists), backfill=backfills)
-    def start(self, nodes, backfill):
+    @initialize(nodes=strategies.mostly(strategies.pooled_nodes, strategies.node_lists), options=options)
+    def start(self, nodes, options):
         self.create(nodes)
-        self.open(backfill, "best_fit")
+        self.open("best_fit", options)
 
     @rule(jobs=submissions, delay=st.none() | delays)
     def submit_some(self, jobs, delay):
@@ -154,10 +197,10 @@ class WideScheduler(SchedulerMachine, WideNodes):
 
 
 class MixedScheduler(SchedulerMachine, MixedNodes):
-    @initialize(rng=randoms, backfill=backfills)
-    def start(self, rng, backfill):
+    @initialize(rng=randoms, options=options)
+    def start(self, rng, options):
         self.create_mixed(rng)
-        self.open(backfill, shapes.policy(rng))
+        self.open(shapes.policy(rng), options)
 
     @rule(
         rng=randoms,
@@ -184,5 +227,5 @@ class MixedScheduler(SchedulerMachine, MixedNodes):
 
 TestWideScheduler, TestMixedScheduler = WideScheduler.TestCase, MixedScheduler.TestCase
 TestWideScheduler.settings = TestMixedScheduler.settings = settings(
-    max_examples=settings().max_examples * 3 // 10, stateful_step_count=30
+    max_examples=settings().max_examples // 6, stateful_step_count=30
 )

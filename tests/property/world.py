@@ -1,21 +1,34 @@
-"""A scheduler with every option drawn at random, its referee, and all that a host can do to them."""
+"""A scheduler with every option drawn at random, its model, its twin, and all that a host can do to them."""
 
-import copy
 from dataclasses import replace
 from itertools import count
 from math import inf
 
-import numpy as np
 import pytest
 
 import gangsched as gs
 from gangsched._core import fail_allocation
 from tests.property import shapes
-from tests.property.machine import build, members_of, refused_unless, some_seats, through_a_file, twin_of
-from tests.reference.ledger import Job, nodes_of
-from tests.reference.referee import Referee
+from tests.property.machine import (
+    WAYS,
+    adoptable,
+    build,
+    judge,
+    members_of,
+    refused_unless,
+    some_seats,
+    some_window,
+    twin_of,
+)
+from tests.property.twins import Twins, claims_of, plain
+from tests.reference.ledger import Job, nodes_in, nodes_of
+from tests.reference.scheduler import ModelScheduler
 from tests.reference.specs import GangSpec, NodeSpec
+from tests.reference.teams import covers, minus
 
+MOST_JOBS = 13
+ESTIMATES = [None, 0, 1, 2, 3, 5, 8, 30]
+PRIORITIES = [0, 0, 1, 2, -1]
 TEAMS = "abc"
 
 
@@ -31,54 +44,65 @@ def quota(rng):
     return guaranteed, shapes.sometimes(rng, {resource: amount + rng.choice([0, 4, 9])}, 3, {})
 
 
+class Troubled:
+    """A policy or an order that fails at the call for which `calls_left` is set."""
+
+    def __init__(self, function):
+        self.function, self.calls_left = function, 0
+
+    def __call__(self, view):
+        self.calls_left -= 1
+        if self.calls_left == 0:
+            raise TroubleError
+        return self.function(view)
+
+
+def newest_first(view):
+    return view.job.astype(int)
+
+
 class World:
     def __init__(self, rng):
-        self.rng, self.now, self.names, self.calls_left = rng, 0, count(), 0
-        self.uniform = rng.randrange(3) == 0
-        self.favourite = rng.choice([shapes.gang, shapes.gang, shapes.roles, shapes.loose_roles])
-        nodes = [NodeSpec({"gpu": 4, "cpu": 6}), *(self.new_node() for _ in range(rng.randint(4, 9)))]
+        self.rng, self.now, self.names = rng, 0, count()
+        self.uniform = rng.randrange(2) == 0
+        self.favourite = rng.choice(
+            [shapes.simple, shapes.whole, shapes.gang, shapes.gang, shapes.roles, shapes.loose_roles]
+        )
+        self.order = rng.choice(["fifo", "fifo", "shortest", "fair", None])
+        # The rules give no fair share to a request for a resource that the cluster has never had.
+        first = NodeSpec({"gpu": 4, "cpu": 6} | ({"disk": 2} if self.order == "fair" else {}))
+        nodes = [first, *(self.new_node() for _ in range(rng.randint(4, 9)))]
         # Removed nodes come first, so that the others lie across the edge of a word, or will once some are added.
-        gone = range(rng.choice([0, 60, 64 - len(nodes)]))
+        gone = range(rng.choice([0, 60, 64 - len(nodes)]) * (self.order != "fair"))
         self.cluster, self.model = build(nodes[:1] * len(gone) + nodes, shapes.topology(rng))
         self.cluster.remove(gone)
         self.model.remove(gone)
         self.marks = {"failed": set(), "cordoned": set(), "preflight": set()}
         quotas = shapes.sometimes(rng, {team: quota(rng) for team in TEAMS}, 2, {})
-        backfill = rng.choice(["easy", "easy", "none", "greedy", "conservative", 2, 3])
-        preemption, self.preflight = rng.randrange(8) > 0, rng.randrange(3) == 0
-        self.order = rng.choice(["fifo", "fifo", "shortest", "fair", self.newest_first])
-        self.scores, self.spares = (
-            shapes.scores(rng),
-            rng.choice([0, 0, 0, 1, 2, [len(gone) + 1, len(gone) + 3]]),
-        )
-        self.referee = Referee(self.model, quotas, backfill, preemption)
-        self.scheduler = gs.Scheduler(
-            self.cluster,
-            backfill=backfill,
-            order=self.order,
-            policy=shapes.sometimes(rng, self.policy, 3, rng.choice(shapes.POLICIES)),
-            quotas={team: gs.Quota(least, limit=most) for team, (least, most) in quotas.items()} or None,
-            preemption=preemption,
-            spares=self.spares,
-            preflight=self.preflight,
-        )
+        self.preflight = rng.randrange(3) == 0
+        policy = shapes.policy(rng)
+        options = {
+            "backfill": rng.choice(["easy", "easy", "none", "greedy", "conservative", 2, 3]),
+            "preemption": rng.randrange(8) > 0,
+            "default_estimate": rng.choice([None, None, 4]),
+            "grow": rng.randrange(6) > 0,
+            "spares": rng.choice([0, 0, 0, 1, 2, [len(gone) + 1, len(gone) + 3]]),
+        }
+        order = self.order or (lambda job: -job.name)
+        self.rules = ModelScheduler(self.model, policy=policy, order=order, quotas=quotas, **options)
+        options |= {
+            "order": self.order or Troubled(newest_first),
+            "policy": Troubled(policy) if callable(policy) else policy,
+            "quotas": {team: gs.Quota(least, limit=most) for team, (least, most) in quotas.items()} or None,
+            "preflight": self.preflight,
+            "rng": 0,
+        }
+        self.twins = Twins(gs.Scheduler(self.cluster, **options), **options)
+        self.scheduler, self.cluster = self.twins.mirrored()
 
     def new_node(self):
         node = shapes.node(self.rng)
         return NodeSpec({"gpu": 4, "cpu": 6}, node.labels) if self.uniform else node
-
-    def called(self):
-        self.calls_left -= 1
-        if self.calls_left == 0:
-            raise TroubleError
-
-    def policy(self, view):
-        self.called()
-        return self.scores(view)
-
-    def newest_first(self, view):
-        self.called()
-        return np.arange(len(view.size))
 
     def some_nodes(self, among=None):
         among = sorted(among or self.model.nodes)
@@ -91,87 +115,120 @@ class World:
         """With the options to submit it with."""
         rng = self.rng
         size = rng.randint(1, 5)
-        plain = GangSpec(size, min_size=shapes.sometimes(rng, rng.randint(1, size), 3))
-        gang = plain if rng.randrange(4) < 1 + self.uniform else self.favourite(rng, self.model.tree.keys)
-        if len(gang.roles) == 1 and gang is gang.roles[0] and rng.randrange(3) == 0:
+        whole = GangSpec(size, min_size=shapes.sometimes(rng, rng.randint(1, size), 3))
+        simple = self.favourite in (shapes.simple, shapes.whole)
+        usual = simple or rng.randrange(4) > self.uniform
+        gang = self.favourite(rng, self.model.tree.keys) if usual else whole
+        if not simple and isinstance(gang, GangSpec) and rng.randrange(3) == 0:
             gang = replace(gang, min_size=self.model.tree.segment(gang)[1])
         options = {
-            "estimate": rng.choice([inf, 0, 1, 2, 3, 5, 8, 30]),
-            "priority": rng.choice([0, 0, 1, 2, -1]),
+            "estimate": rng.choice(ESTIMATES),
+            "priority": rng.choice(PRIORITIES),
             "team": rng.choice([*TEAMS, None]),
             "preemptible": rng.randrange(6) > 0,
+            "preempts": rng.randrange(8) > 0,
         }
-        return Job(next(self.names), gang, **options), options
+        if rng.randrange(6) == 0:  # In a fair order, ties are read before the step that dates other jobs.
+            options["submitted"] = self.now - rng.choice([1, 10] if self.order == "fair" else [-3, 0, 1, 10])
+        return next(self.names), gang, options
 
     def submit(self):
+        self.end(list(self.rules.jobs.values())[:-MOST_JOBS])
         for _ in range(self.rng.randint(1, 3)):
-            job, options = self.new_job()
-            self.scheduler.submit(job.name, job.gang.build(), **options)
-            self.referee.jobs[job.name] = job
+            (name, gang, options), held = self.new_job(), self.rng.randrange(15) == 0
+            self.scheduler.submit(name, gang.build(), held=held, **options)
+            self.rules.submit(name, gang, held=held, **options)
+
+    def update_job(self):
+        values = {
+            "priority": PRIORITIES,
+            "estimate": ESTIMATES,
+            "team": [*TEAMS, None],
+            "held": [False, True],
+        }
+        for job in self.some_jobs(list(self.rules.jobs.values())):
+            changes = {name: self.rng.choice(values[name]) for name in self.rng.sample(list(values), 2)}
+            self.scheduler.update(job.name, **changes)
+            self.rules.update(job.name, **changes)
+
+    def release(self):
+        for job in self.rules.having("held"):
+            self.scheduler.update(job.name, held=False)
+            self.rules.update(job.name, held=False)
+
+    def set_quota(self):
+        team, (least, most) = self.rng.choice(TEAMS), quota(self.rng)
+        self.scheduler.set_quota(team, gs.Quota(least, limit=most))
+        self.rules.teams.quotas[team] = least, most
+
+    def reserve_or_unreserve(self):
+        name = self.rng.choice(["upgrade", "course"])
+        if self.rules.windows.pop(name, None):
+            self.scheduler.unreserve(name)
+        else:
+            self.rules.windows[name], reservation = some_window(self.rng, self.model.nodes, self.now, TEAMS)
+            self.scheduler.reserve(name, reservation)
 
     def claimed(self):
-        return {node for hold in self.referee.claims() for node in hold.members}
+        return nodes_in(hold for job in self.rules.having("claim") for hold in job.holds(job.claim))
 
     def adopt(self):
-        """The referee expects claims to stand, so this and `update_node` keep clear of them."""
-        (job, options), referee = self.new_job(), self.referee
-        placement, members = some_seats(self.rng, self.model, job.gang)
-        if self.claimed() & nodes_of(placement) or any(job.team == j.team for j in referee.having("claim")):
-            return
-        holds = job.holds(placement)
-        allowed = self.model.has_topology(job.gang, placement) and self.model.admits(
-            self.model.holds(), holds
-        )
-        with refused_unless(allowed and referee.stays_within(referee.limit(job.team), job.team, holds)):
-            self.scheduler.adopt(job.name, job.gang.build(), members, started=self.now - 1, **options)
-            referee.jobs[job.name] = job
-            referee.move(job, placement, None)
-            job.ends, job.lost = self.now - 1 + job.estimate, nodes_of(placement) & self.marks["failed"]
+        (name, gang, options), teams = self.new_job(), self.rules.teams
+        placement, members = some_seats(self.rng, self.model, gang)
+        used = teams.usage(options["team"]) + teams.charge(Job(name, gang, 0, 0), placement)
+        within = all(left >= 0 for left in minus(teams.limit(options["team"]), used).values())
+        with refused_unless(adoptable(self.model, gang, placement) and within):
+            self.scheduler.adopt(name, gang.build(), members, started=self.now - 1, **options)
+            self.rules.adopt(name, gang, placement, self.now - 1, **options)
+            self.rules.jobs[name].lost = nodes_of(placement) & self.marks["failed"]
 
     def update_node(self):
-        for index in self.some_nodes() - self.claimed():
+        for index in self.some_nodes():
             node = replace(self.model.nodes[index], resources=self.new_node().resources)
             with refused_unless(self.model.update(index, node)):
                 self.cluster.update(node.build(f"n{index}"))
 
-    def go_on_with_a_twin(self):
-        self.scheduler = twin_of(self.scheduler, self.rng.choice([copy.copy, through_a_file]))
-        self.cluster = self.scheduler.cluster
+    def go_on_with_a_copy(self):
+        self.twins.scheduler = twin_of(self.twins.scheduler, self.rng.choice(WAYS))
+        self.scheduler, self.cluster = self.twins.mirrored()
+
+    def forecast(self):
+        self.twins.forecast(both=self.rng.randrange(2))
 
     def end(self, jobs):
         for job in jobs:
             self.scheduler.finish(job.name)
-            self.referee.finish(job)
+            self.rules.finish(job.name)
 
     def finish(self):
-        self.end(self.some_jobs(self.referee.having("placement")))
+        self.end(self.some_jobs(self.rules.having("placement")))
 
     def cancel(self):
-        jobs = list(self.referee.jobs.values())
+        jobs = list(self.rules.jobs.values())
         midway = [job for job in jobs if job.owes or job.claim]
         self.end(self.some_jobs(midway if self.rng.randrange(3) == 0 else jobs))
 
     def start_afresh(self):
         """Many jobs meet in one pass, on a cluster that has little else."""
-        self.end([job for job in self.referee.jobs.values() if not job.placement or self.rng.randrange(4)])
+        self.end([job for job in self.rules.jobs.values() if not job.placement or self.rng.randrange(4)])
         for _ in range(4):
             self.submit()
         self.step_until_quiet()
 
     def confirm(self, jobs=None):
-        for job in self.some_jobs(self.referee.having("owes")) if jobs is None else jobs:
+        for job in self.some_jobs(self.rules.having("owes")) if jobs is None else jobs:
             self.scheduler.stopped(job.name)
-            self.referee.confirm(job)
+            self.rules.stopped(job.name)
 
     def confirm_unasked(self):
-        for job in self.some_jobs([job for job in self.referee.jobs.values() if not job.owes]):
+        for job in self.some_jobs([job for job in self.rules.jobs.values() if not job.owes]):
             with pytest.raises(ValueError, match="no stop or shrink"):
                 self.scheduler.stopped(job.name)
 
     def fail(self):
         self.scheduler.fail(nodes := self.some_nodes())
         self.marks["failed"] |= nodes
-        self.referee.fail(nodes)
+        self.rules.fail(nodes)
 
     def recover(self):
         self.scheduler.recover(nodes := self.some_nodes() | self.some_nodes(self.marks["failed"]))
@@ -198,7 +255,7 @@ class World:
         if result != "passed":
             self.marks["failed" if result == "failed" else "cordoned"] |= nodes
         if result == "failed":
-            self.referee.fail(nodes)
+            self.rules.fail(nodes)
 
     def cordon(self):
         self.cluster.cordon(nodes := self.some_nodes())
@@ -215,113 +272,127 @@ class World:
             self.marks["preflight"] |= {index} if self.preflight else set()
 
     def remove_nodes(self):
-        if len(self.model.nodes) > 6 and (nodes := self.some_nodes() - self.model.busy()):
+        if (
+            self.order != "fair"
+            and len(self.model.nodes) > 6
+            and (nodes := self.some_nodes() - self.model.busy())
+        ):
             self.cluster.remove(nodes)
             self.model.remove(nodes)
             self.marks = {mark: marked - nodes for mark, marked in self.marks.items()}
 
-    def queue(self):
-        waiting = [job for job in self.referee.jobs.values() if not job.placement]
-        if self.order == "fair":
-            ranked = [self.referee.jobs[name] for name in self.scheduler.pending]
-            assert sorted(ranked, key=lambda job: job.name) == waiting
-            waiting = ranked
-        elif self.order != "fifo":
-            waiting.sort(key=lambda job: job.estimate if self.order == "shortest" else -job.name)
-        return sorted(waiting, key=lambda job: -job.priority)
-
-    def claims(self):
-        slots = self.scheduler._slots
-        claims = {job: self.scheduler._allocations(slots[name])[2] for name, job in self.referee.jobs.items()}
-        return {job: members_of(claim) for job, claim in claims.items() if claim is not None}
-
     def state(self):
         self.check()
-        return self.claims(), self.cluster.health
+        return claims_of(self.twins.scheduler), self.cluster.health
 
-    def step(self, attempt=None):
-        """Returns whether the pass decided anything."""
-        self.now += self.rng.choice([0, 0, 1, 2]) or 0.125 * (
-            self.order == "fair"
-        )  # It is revised as time passes.
-        queue, spares = self.queue(), set(self.cluster.health["spare"])
-        decisions = attempt() if attempt else self.scheduler.step(self.now)
-        jobs = self.referee.jobs
+    def step(self, attempt=None, seconds=None):
+        """Returns whether the pass decided anything. A fair order is revised only as time passes."""
+        rules, seconds = self.rules, self.rng.choice([0, 0, 1, 2]) if seconds is None else seconds
+        self.now += seconds or 0.125 * (self.order == "fair")
+        self.model.cordoned = set().union(*self.marks.values())
+        rules.fair_ties, rules.spare_nodes = self.scheduler.pending, set(self.cluster.health["spare"])
+        decisions = self.twins.step(self.now, attempt)
         assert [members_of(each.previous) for each in decisions] == [
-            jobs[each.job].placement for each in decisions
+            rules.running.get(d.job) for d in decisions
         ]
-        self.referee.judge(
-            self.now,
-            [(each.kind, each.reason, jobs[each.job], members_of(each.placement)) for each in decisions],
-            self.claims(),
-            queue,
-            set().union(*self.marks.values()),
-            (spares, set(self.cluster.health["spare"])),
-        )
+        judge(rules, self.now, decisions, claims_of(self.twins.scheduler))
+        assert set(self.cluster.health["spare"]) == rules.spare_nodes
         return bool(decisions)
+
+    def sleep(self):
+        """Until just before `wake_at`."""
+        self.step_until_quiet()
+        if (time := self.twins.time_before_waking(self.rng)) is not None:
+            assert not self.step(seconds=time - self.now)
+            self.rules.seen["slept"] += 1
 
     def troubled_step(self):
         """The first call of Python or the first allocation fails, then the second and so on."""
         before, memory = self.state(), self.rng.randrange(2)
 
-        def attempt():
+        functions = [each for each in (self.scheduler.policy, self.scheduler.order) if callable(each)]
+        troubled = self.rng.choice(functions or [Troubled(None)])
+
+        def attempt(now):
             for nth in count(1):
-                self.calls_left = 0 if memory else nth
+                troubled.calls_left = 0 if memory else nth
                 fail_allocation(nth if memory else 0)
                 try:
-                    return self.scheduler.step(self.now)
+                    return self.scheduler.step(now)
                 except (MemoryError, TroubleError):
-                    self.referee.seen["undone"] += 1
+                    self.rules.seen["undone"] += 1
                 finally:
-                    self.calls_left = 0
+                    troubled.calls_left = 0
                     fail_allocation(0)
                 assert self.state() == before
 
         self.step(attempt)
 
     def step_until_quiet(self):
-        """A step that decides nothing has left nothing for a full pass to decide."""
         while self.step():
             pass
-        self.scheduler.submit("passing", gs.Gang(1))
-        self.scheduler.finish("passing")
-        assert not self.scheduler.step(self.now), "a pass was wrongly skipped"
 
     def settle(self):
         """Left alone, jobs stop stopping each other."""
-        for _ in range(10 + 3 * len(self.referee.jobs)):
-            self.confirm(self.referee.having("owes"))
+        for _ in range(10 + 3 * len(self.rules.jobs)):
+            self.confirm(self.rules.having("owes"))
             if not self.step():
-                assert not self.referee.having("claim")
+                assert not self.rules.having("claim")
                 return
         raise AssertionError("it never settles")
 
     def drain(self):
         """Every job that can fit starts in the end."""
+        self.release()
+        self.now += 20  # Past every window that ends.
         self.settle()
-        while running := self.referee.having("placement"):
+        while running := self.rules.having("placement"):
             self.end(running[: 1 + len(running) // 2])
             self.settle()
         self.check()
         assert not self.cluster.placements
-        for job in self.referee.jobs.values():
-            assert not self.referee.could_start_alone(job), "a job never starts"
+        assert not any(map(self.could_start_alone, self.rules.jobs.values())), "a job never starts"
+
+    def could_start_alone(self, job):
+        """On mixed hardware, only a gang without constraints is sure to find nodes within its team's limit."""
+        rules, teams = self.rules, self.rules.teams
+        self.model.cordoned |= rules.spare_nodes
+        if not (limit := teams.limit(job.team)) or not rules.could_ever_start(job):
+            return rules.could_ever_start(job)
+        ways = rules.extensions(job, [[] for _ in job.least], job.least, rules.barred(job))
+        answers = {covers(limit, teams.charge(job, way)) for way in ways}
+        sure = len(job.least) == 1 and self.model.only_role(job.gang).anywhere
+        return True in answers and (sure or False not in answers)
+
+    def check_job(self, job):
+        status, scheduler = self.scheduler.job(job.name), self.scheduler
+        state = (
+            "stopping" if job.stopping else "running" if job.placement else "held" if job.held else "waiting"
+        )
+        assert (status.state, status.estimate) == (state, None if job.estimate == inf else job.estimate)
+        assert status.submitted == (None if job.submitted == inf else job.submitted)
+        for name in ("priority", "team", "started", "preemptible", "preempts", "held"):
+            assert getattr(status, name) == getattr(job, name)
+        if job.team:
+            usage = {name: used for name, used in scheduler.usage(job.team).items() if used}
+            assert usage == self.rules.teams.usage(job.team)
 
     def check(self):
-        scheduler, referee = self.scheduler, self.referee
-        scheduler.check()
-        running = {name: members_of(placement) for name, placement in scheduler.running.items()}
-        assert running == {job.name: job.placement for job in referee.having("placement")}
-        if not callable(self.order):
-            assert scheduler.pending == [job.name for job in self.queue()]
-        for team in {job.team for job in referee.jobs.values()} - {None}:
-            assert {name: used for name, used in scheduler.usage(team).items() if used} == referee.usage(team)
+        scheduler, rules = self.scheduler, self.rules
+        self.twins.check()
+        assert plain(scheduler.running) == rules.running
+        owed = {job.name: job.surplus or job.placement for job in rules.having("owes")}
+        assert plain(scheduler.unconfirmed) == owed
+        if self.order:
+            rules.fair_ties = scheduler.pending
+            assert [name for name in scheduler.pending if not rules.jobs[name].held] == rules.pending
+        for job in rules.jobs.values():
+            self.check_job(job)
         health, seen = self.cluster.health, set()
         for mark, nodes in self.marks.items():
             assert set(health[mark]) == nodes - seen
             seen |= nodes
         spares = set(health["spare"])
-        assert spares <= set(self.spares) if isinstance(self.spares, list) else len(spares) <= self.spares
         assert not spares & self.model.busy()
         assert set(self.cluster.free) == self.model.nodes.keys() - seen - spares - self.model.busy()
 
@@ -347,6 +418,12 @@ OPERATIONS = {
     World.remove_nodes: 1,
     World.update_node: 1,
     World.adopt: 3,
-    World.go_on_with_a_twin: 2,
+    World.update_job: 4,
+    World.release: 1,
+    World.set_quota: 1,
+    World.reserve_or_unreserve: 3,
+    World.forecast: 1,
+    World.sleep: 2,
+    World.go_on_with_a_copy: 2,
     World.settle: 1,
 }

@@ -30,6 +30,7 @@ class ModelCluster:
         self.nodes = {}
         self.tree = Tree(topology)
         self.next_index = 0
+        self.resources = {}  # All that any node has ever had, in the order in which they came.
         self.cordoned = set()
         self.held = {}  # any key -> the holds of one placement
         self.add(nodes)
@@ -38,6 +39,7 @@ class ModelCluster:
         indices = range(self.next_index, self.next_index + len(nodes))
         for index, node in zip(indices, nodes, strict=True):
             self.nodes[index] = node
+            self.resources |= dict.fromkeys(node.resources)
             self.tree.add(index, node.labels)
         self.next_index = indices.stop
         return list(indices)
@@ -58,6 +60,7 @@ class ModelCluster:
             if self.available(resource, holds)[index] + more < 0:
                 return False
         self.nodes[index] = node
+        self.resources |= dict.fromkeys(node.resources)
         self.tree.relabel(index, node.labels)
         for hold in self.holds():
             hold.members[:] = self.tree.in_order(hold.members)
@@ -96,6 +99,9 @@ class ModelCluster:
         """What is held once the placements with the keys in `gone` have ended."""
         return [hold for key, holds in self.held.items() if key not in gone for hold in holds]
 
+    def capacity(self, resource):
+        return sum(node.resources.get(resource, 0) for node in self.nodes.values())
+
     def busy(self):
         return {node for hold in self.holds() for node in hold.members}
 
@@ -116,10 +122,12 @@ class ModelCluster:
             return "selector"
         if not role.tolerates(node):
             return "taint"
-        if any(node.resources.get(resource, 0) < amount for resource, amount in role.requests):
+        if role.requests and any(
+            node.resources.get(resource, 0) < amount for resource, amount in role.requests
+        ):
             return "capacity"
         levels = gang.within, role.within, role.spread, role.segment and role.segment[0]
-        if not all(self.tree.has(index, level) for level in levels if level):
+        if any(levels) and not all(self.tree.has(index, level) for level in levels if level):
             return "topology"
         return "cordoned" if index in self.cordoned else None
 

@@ -1,28 +1,46 @@
-"""What a host knows of its jobs under contention, and what follows from that."""
+"""What a host has told its scheduler, and what follows from that. The rules begin in scheduler.py."""
 
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import combinations_with_replacement, product
-from math import inf
+from itertools import combinations_with_replacement, count, product
+from math import inf, nextafter
 
 from tests.reference.cluster import holds_of
+from tests.reference.roles import Hold
 from tests.reference.specs import GangSpec, RolesSpec
 
 
 @dataclass(eq=False)
 class Job:
-    name: int
-    gang: GangSpec | RolesSpec
+    name: object
+    gang: GangSpec | RolesSpec = field(repr=False)
+    serial: int
     estimate: float
-    priority: int
-    team: str | None
-    preemptible: bool
+    priority: int = 0
+    team: str | None = None
+    preemptible: bool = True
+    preempts: bool = True
+    held: bool = False
+    submitted: float = inf  # Until the next pass, unless the host gave a time.
+    started: float | None = None
     placement: list | None = None
-    surplus: list | None = None
+    surplus: list | None = None  # The members that it has been told to give up.
     claim: list | None = None
     stopping: bool = False
-    ends: float = inf
     lost: set = field(default_factory=set)
+
+    @property
+    def age(self):
+        return self.submitted, self.serial
+
+    @property
+    def rank(self):
+        """By priority and then by age, with the first job lowest."""
+        return -self.priority, self.age
+
+    @property
+    def ends(self):
+        return self.started + self.estimate
 
     @property
     def owes(self):
@@ -30,11 +48,37 @@ class Job:
         return self.stopping or self.surplus is not None
 
     @property
+    def least(self):
+        return [role.least for role in self.gang.roles]
+
+    @property
+    def elastic(self):
+        return sum(self.least) < self.gang.size
+
+    @property
     def survivors(self):
         return [[node for node in members if node not in self.lost] for members in self.placement]
 
     def holds(self, *placements):
         return [hold for placement in placements if placement for hold in holds_of(self.gang, placement)]
+
+
+@dataclass(frozen=True)
+class Window:
+    """An advance reservation."""
+
+    nodes: set
+    start: float
+    end: float
+    teams: tuple = ()
+
+    def bars(self, job, start, end):
+        return job.team not in self.teams and start < self.end and after(start, end) > self.start
+
+
+def after(start, end):
+    """Even a job that takes no time needs its room at the instant when it starts."""
+    return max(end, nextafter(start, inf))
 
 
 def less(placement, other):
@@ -45,15 +89,63 @@ def nodes_of(placement):
     return set().union(*placement)
 
 
+def nodes_in(holds):
+    return {node for hold in holds for node in hold.members}
+
+
+def greater_of(*sides):
+    """Holds that take, on each node, as much as the side that takes the most."""
+    whole, most = nodes_in(hold for side in sides for hold in side if not hold.requests), {}
+    for side in sides:
+        for node in nodes_in(side) - whole:
+            taken = Counter()
+            for hold in side:
+                taken.update({name: amount * hold.members.count(node) for name, amount in hold.requests})
+            most[node] = most.get(node, Counter()) | taken
+    return [Hold((), sorted(whole)), *(Hold(tuple(taken.items()), [node]) for node, taken in most.items())]
+
+
 class Ledger:
-    """Quotas are (guaranteed, limit) by team, each a dict by resource."""
+    def __init__(self, cluster, default_estimate):
+        self.cluster, self.default_estimate = cluster, inf if default_estimate is None else default_estimate
+        self.jobs = {}  # In order of submission.
+        self.windows = {}
+        self.now, self.serials, self.newest_finished = -inf, count(), -1
 
-    def __init__(self, cluster, quotas):
-        self.cluster, self.quotas = cluster, quotas
-        self.jobs = {}  # in order of submission
+    # The host's calls.
 
-    def having(self, attribute):
-        return [job for job in self.jobs.values() if getattr(job, attribute)]
+    def submit(self, name, gang, estimate=None, **terms):
+        self.jobs[name] = Job(name, gang, next(self.serials), inf)
+        self.update(name, estimate=estimate, **terms)
+
+    def update(self, name, **changes):
+        job = self.jobs[name]
+        vars(job).update(changes)
+        if job.estimate in (None, inf):
+            job.estimate = self.default_estimate
+        if job.held:
+            job.claim = None
+
+    def adopt(self, name, gang, placement, started, **terms):
+        self.submit(name, gang, started=started, **{"submitted": started} | terms)
+        self.move(self.jobs[name], placement, None)
+
+    def stopped(self, name):
+        job = self.jobs[name]
+        if job.stopping:
+            job.placement, job.started, job.stopping, job.lost = None, None, False, set()
+        self.move(job, job.placement, None)
+
+    def finish(self, name):
+        job = self.jobs.pop(name)
+        if job.placement:
+            self.newest_finished = max(self.newest_finished, job.serial)
+        self.move(job, None, None)
+
+    def fail(self, nodes):
+        for job in self.having("placement"):
+            if not job.stopping:
+                job.lost |= nodes & nodes_of(job.placement)
 
     def move(self, job, placement, surplus):
         job.placement, job.surplus = placement, surplus
@@ -61,98 +153,58 @@ class Ledger:
         if placement:
             self.cluster.held[job.name] = job.holds(placement, surplus)
 
-    def confirm(self, job):
-        if job.stopping:
-            job.lost = set()
-        self.move(job, None if job.stopping else job.placement, None)
-        job.stopping = False
+    # What follows.
 
-    def finish(self, job):
-        self.move(self.jobs.pop(job.name), None, None)
+    def having(self, attribute):
+        return [job for job in self.jobs.values() if getattr(job, attribute)]
 
-    def fail(self, nodes):
-        for job in self.having("placement"):
-            if not job.stopping:
-                job.lost |= nodes & nodes_of(job.placement)
+    @property
+    def running(self):
+        return {job.name: job.placement for job in self.having("placement")}
 
-    def guarantee(self, team):
-        return self.quotas.get(team, ({}, {}))[0]
+    def is_overdue(self, job):
+        """Whether a job that was submitted after it has run and finished."""
+        return job.serial < self.newest_finished
 
-    def limit(self, team):
-        return self.quotas.get(team, ({}, {}))[1]
+    def soon(self, without=()):
+        """What is held or claimed once the host has confirmed everything, and these jobs have gone too."""
+        staying = [job for job in self.jobs.values() if not job.stopping and job not in without]
+        return self.cluster.holds(self.jobs) + [
+            h for job in staying for h in job.holds(job.placement, job.claim)
+        ]
 
-    def charge(self, holds):
-        total = Counter()
-        for hold in holds:
-            for node in hold.members:
-                total.update(dict(hold.requests) or self.cluster.nodes[node].resources)
-        return total
+    def taken(self):
+        """What a job cannot have now."""
+        return greater_of(self.cluster.holds(), self.soon()) if self.having("claim") else self.cluster.holds()
 
-    def usage(self, team):
-        jobs = (job for job in self.jobs.values() if job.team == team)
-        return self.charge(hold for job in jobs for hold in job.holds(job.placement, job.surplus))
+    def barred(self, job, start=None, end=None, *, for_good=False):
+        """The nodes that advance reservations keep it from. By default it would start now."""
+        start = self.now if start is None else start
+        end = start + job.estimate if end is None else end
+        windows = [each for each in self.windows.values() if each.end == inf or not for_good]
+        return {node for each in windows if each.bars(job, start, end) for node in each.nodes}
 
-    def stays_within(self, bounds, team, more=()):
-        total = self.usage(team) + self.charge(more)
-        return all(total[resource] <= bound for resource, bound in bounds.items())
+    def fits(self, job, holds, avoid=frozenset()):
+        return bool(self.cluster.grants(job.gang, holds, avoid))
 
-    def claims(self, but=None):
-        return [hold for job in self.having("claim") if job is not but for hold in job.holds(job.claim)]
+    def could_ever_start(self, job):
+        return self.fits(job, [], self.barred(job, for_good=True))
 
-    def staying(self):
-        """What is held once the host has confirmed everything."""
-        return [hold for job in self.jobs.values() if not job.stopping for hold in job.holds(job.placement)]
-
-    def fits(self, job, holds):
-        return bool(self.cluster.grants(job.gang, holds))
-
-    def earliest_start(self, job, now, without=()):
-        running = [other for other in self.having("placement") if other not in without]
-        for time in sorted({now, *(max(now, other.ends) for other in running)} - {inf}):
-            gone = {other.name for other in self.jobs.values() if other in without or other.ends <= time}
-            if self.fits(job, self.cluster.holds(gone)):
-                return time
-        return inf
-
-    def extensions(self, job, kept, wanted):
+    def extensions(self, job, kept, wanted, avoid):
         """Every placement with the kept members and so many more of each role, in room that nobody has or claims."""
-        cluster, gang = self.cluster, job.gang
-        taken = cluster.holds() + self.claims()
-        rooms = [cluster.room(role, cluster.usable(gang, [role]), taken) for role in gang.roles]
+        cluster, gang, taken = self.cluster, job.gang, self.taken()
+        rooms = [cluster.room(role, cluster.usable(gang, [role]) - avoid, taken) for role in gang.roles]
         ways = [
             [
                 more
-                for more in combinations_with_replacement(room, count)
+                for more in combinations_with_replacement(room, members)
                 if all(more.count(node) <= room[node] for node in more)
                 and cluster.tree.obeys(role, [*old, *more])
             ]
-            for role, room, old, count in zip(gang.roles, rooms, kept, wanted, strict=True)
+            for role, room, old, members in zip(gang.roles, rooms, kept, wanted, strict=True)
         ]
         for added in product(*ways):
             placement = [[*old, *more] for old, more in zip(kept, added, strict=True)]
             together = len(cluster.tree.split(nodes_of(placement), cluster.tree.level(gang.within))) == 1
-            if together and self.cluster.admits(taken, job.holds(added)):
+            if together and cluster.admits(taken, job.holds(added)):
                 yield placement
-
-    def could_start_alone(self, job):
-        """On an empty cluster. Under a limit on mixed hardware, only a gang without constraints is sure to."""
-        limit, roles = self.limit(job.team), job.gang.roles
-        if not limit:
-            return self.cluster.can_ever_fit(job.gang)
-        nothing, least = [[] for _ in roles], [role.least for role in roles]
-        if len(roles) > 1 or not self.cluster.only_role(job.gang).anywhere:
-            return self.surely_extends(job, nothing, least)
-        return any(
-            self.stays_within(limit, job.team, job.holds(way)) for way in self.extensions(job, nothing, least)
-        )
-
-    def surely_extends(self, job, kept, wanted):
-        """Whether there is a way, and the team's limit has no say in which."""
-        limit, ways = self.limit(job.team), self.extensions(job, kept, wanted)
-        if not limit:
-            return any(ways)
-        if any(other.team == job.team for other in self.having("claim")):
-            return False
-        others = self.usage(job.team) - self.charge(job.holds(job.placement))
-        totals = [others + self.charge(job.holds(way)) for way in ways]
-        return bool(totals) and all(total[name] <= bound for total in totals for name, bound in limit.items())

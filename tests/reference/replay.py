@@ -38,7 +38,9 @@ def replay(cluster, rows, backfill, overrun, room=math.inf):
             if submit == now and job not in runtimes and size <= room:
                 runtimes[job], estimate = durations(runtime, estimate, overrun)
                 scheduler.submit(job, GangSpec(size), estimate)
-        for job, (nodes,) in scheduler.step(now):
-            runs[job] = Run(now, now + runtimes[job], nodes)
-            instants.add(runs[job].end)
+        scheduler.step(now)
+        for job, (nodes,) in scheduler.running.items():
+            if job not in runs:
+                runs[job] = Run(now, now + runtimes[job], nodes)
+                instants.add(runs[job].end)
     return runs

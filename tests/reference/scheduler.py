@@ -1,119 +1,391 @@
-"""The scheduler's rules, written for reading."""
+"""The rules of docs/concepts/scheduling.md, with no cache and no short cut. Begin at `step`.
 
-from dataclasses import dataclass
+The rules say who starts and who is stopped, but often leave the nodes to a heuristic. So the model reads the core's
+decisions as it goes. Where the rules settle a decision, the core's next one must be that. Where they do not, it must
+be legal, and the model carries on from it.
+
+teams.py has standing, guarantees and limits, timeline.py the reservations, and referee.py what is legal.
+"""
+
+from collections import Counter, deque
+from dataclasses import replace
 from math import inf
 
 from tests.reference import policies
-from tests.reference.cluster import holds_of
-from tests.reference.specs import GangSpec, RolesSpec
+from tests.reference.ledger import nodes_in, nodes_of
+from tests.reference.referee import Referee
+from tests.reference.teams import BORROWING, covers
+from tests.reference.timeline import Timeline, is_plain
+
+DEPTHS = {"greedy": 0, "none": 0, "easy": 1, "conservative": inf}
 
 
-@dataclass
-class Job:
-    gang: GangSpec | RolesSpec
-    estimate: float
-    start: float | None = None
+class UnsettledError(Exception):
+    """The rest of the queue's turn depends on a choice that no decision shows."""
 
 
-class ModelScheduler:
-    def __init__(self, cluster, backfill, policy="best_fit"):
-        self.cluster = cluster
-        self.backfill = backfill
-        self.policy = policy
-        self.jobs = {}  # in order of submission
+class ModelScheduler(Referee):
+    def __init__(
+        self,
+        cluster,
+        backfill="easy",
+        policy="best_fit",
+        *,
+        order="fifo",
+        quotas=(),
+        preemption=True,
+        default_estimate=None,
+        grow=True,
+        spares=0,
+    ):
+        super().__init__(cluster, quotas, default_estimate)
+        self.depth, self.strict, self.greedy = (
+            DEPTHS.get(backfill, backfill),
+            backfill == "none",
+            backfill == "greedy",
+        )
+        self.policy, self.order, self.preemption, self.grow = policy, order, preemption, grow
+        self.spares, self.spare_nodes = spares, set()
+        self.fair_ties = []  # The rules do not order teams of equal share, so the host passes the core's queue.
+
+    def step(self, now, decisions=None, claims=()):
+        """Judges a pass of the core: its (kind, reason, job, placement) in order, and its claims afterwards.
+
+        Without `decisions` the model decides alone, which it can for whole nodes that are alike and no priorities.
+        """
+        self.now, self.alone, self.decisions, self.claims = (
+            now,
+            decisions is None,
+            deque(decisions or ()),
+            dict(claims),
+        )
+        self.timeline, self.teams.outlooks, self.touched, self.blocked = (
+            Timeline(self, self.depth),
+            {},
+            set(),
+            [],
+        )
+        for job in self.jobs.values():
+            job.submitted = now if job.submitted == inf else job.submitted
+        queue, unready = self.queue(), self.cluster.cordoned
+
+        self.cluster.cordoned = unready | self.spare_nodes
+        self.meet_claims()
+        self.cluster.cordoned = unready
+        self.repair()
+        self.refill_spares()
+        self.cluster.cordoned = unready | self.spare_nodes
+        try:
+            self.serve_guarantees(queue)
+            self.serve_queue(queue)
+            self.let_grow()
+            self.seen["settled"] += 1
+        except UnsettledError:
+            self.judge_the_rest()
+            self.seen["unsettled"] += 1
+        assert not self.decisions, "the rules call for no more decisions"
+        assert self.claims == {job.name: job.claim for job in self.having("claim")}
+        self.cluster.cordoned = unready
+
+    def next_is(self, kind=None, reason=None, name=None):
+        wanted = kind, reason, name
+        return bool(self.decisions) and all(
+            a in (None, b) for a, b in zip(wanted, self.decisions[0], strict=False)
+        )
+
+    def next_is_eviction(self):
+        return self.next_is(reason="preemption") and not self.next_is("start")
+
+    def follow(self):
+        self.apply(*self.decisions.popleft())
+
+    # The order.
+
+    def queue(self):
+        waiting = sorted((j for j in self.jobs.values() if not (j.placement or j.held)), key=lambda j: j.rank)
+        if self.order == "fair":
+            share, ties = self.teams.fair_shares(waiting), self.fair_ties
+            return sorted(waiting, key=lambda job: (-job.priority, share[job], ties.index(job.name)))
+        key = {"fifo": lambda job: 0, "shortest": lambda job: job.estimate}.get(self.order, self.order)
+        return sorted(waiting, key=lambda job: (-job.priority, key(job)))
 
     @property
     def pending(self):
-        return [name for name, job in self.jobs.items() if job.start is None]
+        return [job.name for job in self.queue()]
 
-    @property
-    def running(self):
-        return {
-            name: self.cluster.placement(name) for name, job in self.jobs.items() if job.start is not None
-        }
+    # The parts of a pass, in turn.
 
-    def submit(self, name, gang, estimate=None):
-        self.jobs[name] = Job(gang, inf if estimate is None else estimate)
+    def meet_claims(self):
+        """A claim lapses if its room is no longer to be had, and is met as soon as that is free."""
+        claims = {job: job.claim for job in sorted(self.having("claim"), key=lambda job: job.rank)}
+        for job in claims:
+            job.claim = None
+        for job, claim in claims.items():
+            if not self.claim_stands(job, claim):
+                self.seen["lapsed"] += 1
+                continue
+            affordable = covers(self.teams.allowance(job.team, inf), self.teams.charge(job, claim))
+            job.claim = claim
+            if affordable and self.cluster.admits(self.cluster.holds(), job.holds(claim)):
+                assert self.next_is("start", "preemption", job.name), "freed room was not taken up"
+                self.follow()
+            else:
+                self.timeline.note_claim(nodes_of(claim))
 
-    def adopt(self, name, gang, placement, started, estimate=None):
-        """Returns whether it could."""
-        if not (self.cluster.has_topology(gang, placement) and self.cluster.occupy(name, gang, placement)):
+    def repair(self):
+        while self.next_is(reason="failure"):
+            self.follow()
+        assert all(job.owes for job in self.having("lost")), "a failure was ignored"
+
+    def refill_spares(self):
+        idle = self.cluster.free() - nodes_in(self.taken())
+        self.spare_nodes &= self.cluster.free()
+        wanted = self.spares if isinstance(self.spares, int) else len(self.spares)
+        idle = idle if isinstance(self.spares, int) else idle & set(self.spares)
+        self.spare_nodes.update(
+            sorted(idle - self.spare_nodes, reverse=True)[: wanted - len(self.spare_nodes)]
+        )
+
+    def serve_guarantees(self, queue):
+        """Entitled jobs go first. They pass their team's earlier jobs, but not one that is overdue."""
+        teams = self.teams
+        for job in queue:
+            if job.placement or job.claim or not (teams.guarantee(job.team) and self.could_ever_start(job)):
+                continue
+            self.require_plain_charge(job)
+            outlook, limit = teams.outlook(job.team), teams.allowance(job.team, self.now + job.estimate)
+            insists = self.is_overdue(job) and not self.greedy and teams.fits_guarantee(job, Counter())
+            tier, allowance = teams.entitlement(job, limit)
+            if not covers(limit, teams.minimum(job)):
+                tier = BORROWING
+                if not (outlook.reserved or self.greedy):
+                    teams.reserve_limit(job, strict=self.strict)
+                    if outlook.limit_time == -inf and not self.is_overdue(job):
+                        outlook.reserved, outlook.spare = False, None
+            if tier == BORROWING:
+                outlook.closed |= insists
+            elif self.start(job, allowance if queue[1:] else limit) or self.preempt(job, tier, allowance):
+                self.seen["entitled"] += 1
+            elif insists and not self.fits(job, self.taken()):
+                self.leave_waiting(job)
+                self.seen["overdue"] += 1
+                if self.strict:
+                    break
+        for outlook in teams.outlooks.values():  # In the queue, a reserved limit binds only the jobs behind.
+            if outlook.spare is not None:
+                outlook.reserved, outlook.spare = False, None
+
+    def serve_queue(self, queue):
+        """Each job starts if it can, or else preempts if it can, or else waits."""
+        for job in queue:
+            if self.strict and self.blocked:
+                return
+            if job.placement or job in self.blocked or not self.could_ever_start(job):
+                continue
+            self.require_plain_charge(job)
+            if job.claim:
+                if not (self.blocked or job in self.touched):
+                    self.start_elsewhere(job)
+            elif not (self.start(job, self.allowance(job)) or self.preempt(job)):
+                self.leave_waiting(job)
+            if self.strict and job.claim:
+                return
+
+    def let_grow(self):
+        if self.grow and not (self.blocked or self.having("claim") or self.having("stopping")):
+            while self.next_is("resize", "room"):
+                self.follow()
+            for job in self.having("placement"):
+                idle = job not in self.touched and not (
+                    job.owes or job.lost or self.teams.outlook(job.team).reserved
+                )
+                assert not (idle and self.could_grow(job)), "it could grow"
+
+    # One job's turn.
+
+    def allowance(self, job):
+        return self.teams.allowance(job.team, self.now + job.estimate)
+
+    def require_plain_charge(self, job):
+        if not self.teams.has_plain_charge(job):
+            raise UnsettledError
+
+    def leave_waiting(self, job):
+        """Over its limit it waits aside. Otherwise it is blocked."""
+        teams = self.teams
+        if teams.limit(job.team) and not covers(self.allowance(job), teams.minimum(job)):
+            if not self.greedy:
+                teams.reserve_limit(job, strict=self.strict)
+                self.seen["limit reserved"] += 1
+            return
+
+        def awaits_a_stop():
+            return self.preemption and self.having("owes") and self.fits(job, self.soon(), self.barred(job))
+
+        self.blocked.append(job)
+        if self.depth and self.timeline.reserve(job, awaits_a_stop=awaits_a_stop) and teams.limit(job.team):
+            teams.outlook(job.team).reserved = True
+            teams.outlook(job.team).promised += teams.minimum(job)
+
+    def start(self, job, allowance):
+        """It starts if it has room within the allowance that no window and no reservation needs."""
+        taken, timeline, ends = self.taken(), self.timeline, self.now + job.estimate
+        avoid = self.barred(job) | timeline.fenced(job)
+        if not self.fits(job, taken, avoid) or (allowance and not covers(allowance, self.teams.minimum(job))):
             return False
-        self.submit(name, gang, estimate)
-        self.jobs[name].start = started
+        if timeline.guessed:
+            raise UnsettledError
+        at_stake = timeline.at_stake(job, ends)
+        if self.alone and self.surely_spared(job, taken, avoid, at_stake):
+            self.decisions.append(("start", "room", job.name, self.cluster.plan(job.gang, avoid=avoid)))
+        if not self.next_is("start", "room", job.name):
+            assert not self.surely_spared(job, taken, avoid, at_stake), f"{job} could start"
+            self.seen["held back"] += 1
+            return False
+        placement = self.decisions[0][3]
+        assert not nodes_of(placement) & avoid
+        assert covers(allowance, self.teams.charge(job, placement))
+        assert timeline.spares(at_stake, job.holds(placement)), "it delays a reservation"
+        if self.policy and not (self.having("claim") or (allowance and job.elastic)):
+            self.check_policy(job, placement, avoid, at_stake)
+        self.follow()
+        self.teams.note_charge(job, placement, ends)
+        self.seen["backfill"] += bool(timeline.reservations)
         return True
 
-    def finish(self, name):
-        if self.jobs.pop(name).start is not None:
-            self.cluster.release(name)
+    def surely_spared(self, job, taken, avoid, at_stake):
+        """Whether the reservations leave it room that the core is bound to find."""
+        cluster, timeline = self.cluster, self.timeline
+        if self.fits(job, taken, avoid.union(*(each.nodes for each in at_stake))):
+            return True
+        if len(job.gang.roles) > 1 or (self.depth > 1 and not all(each.counted for each in at_stake)):
+            return False
+        role = replace(cluster.only_role(job.gang), near=None)
+        room = cluster.room(role, cluster.usable(job.gang) - avoid, taken)
+        if is_plain(job.gang) and all(each.counted for each in at_stake):
+            nodes = []
+            for node in room:
+                if timeline.spares(at_stake, job.holds([[*nodes, node]])):
+                    nodes.append(node)
+            return len(nodes) >= role.least
+        usual = cluster.tree.in_order(policies.choose(cluster.tree, role, room, role.least, "best_fit"))
+        return (self.depth == 1 or not role.requests) and timeline.spares(at_stake, job.holds([usual]))
 
-    def step(self, now, proposals=None):
-        """The (job, placement) that start now, in order.
+    def check_policy(self, job, placement, avoid, at_stake):
+        """The policy has its way, unless its nodes would delay a reservation."""
+        if not at_stake:
+            assert placement == self.cluster.plan(job.gang, self.policy, placement, avoid)
+        elif self.depth == 1 and policies.is_exact(job.gang, self.policy):
+            usual = self.cluster.plan(job.gang, self.policy, avoid=avoid)
+            assert placement == usual or not self.timeline.spares(at_stake, job.holds(usual))
 
-        The rules say whether a job must start, but not always where. There the model takes the placement from
-        `proposals`, a dict by job, once it has checked that they break no rule.
-        """
-        started, head, reserved = [], None, None
-        for name in self.pending:
-            job, proposal = self.jobs[name], (proposals or {}).get(name)
-            if not self.cluster.grants(job.gang, self.cluster.holds()):
-                if head is None and self.backfill != "greedy" and self.cluster.can_ever_fit(job.gang):
-                    if self.backfill == "none":
-                        break
-                    head, reserved = job.gang, self.reservation(job.gang, now)
-                continue
-            if reserved == inf:
-                placement = self.cluster.plan(job.gang, self.policy, proposal, self.fenced(head, job.gang))
-            elif head is not None and now + job.estimate > reserved:
-                placement = self.beside(head, reserved, job.gang, proposal)
+    def start_elsewhere(self, job):
+        claim, job.claim = job.claim, None
+        if not self.start(job, self.allowance(job)):
+            job.claim = claim
+
+    def preempt(self, job, entitled=BORROWING, allowance=None):
+        """It stops jobs of lower standing, if it then fits and would not fit without that."""
+        if not (self.preemption and job.preempts):
+            return False
+        teams, timeline, barred = self.teams, self.timeline, self.barred(job)
+        running = [each for each in self.having("placement") if each.preemptible and not each.owes]
+        running = [
+            each for each in running if each not in self.touched and teams.may_shrink(job, each, entitled)
+        ]
+        if not running:
+            return False
+        stoppable = [each for each in running if teams.may_stop(job, each, entitled)]
+        outlook = teams.outlook(job.team)
+        frees_limit_after = inf if entitled else -inf if outlook.spare is None else outlook.limit_time
+        allowance = allowance if entitled else teams.allowance(job.team, inf, soon=True)
+
+        def allows(charge, leaving):
+            """`leaving` has the members that each victim gives up."""
+            own = [each for each in leaving if each.team == job.team and each.ends > frees_limit_after]
+            freed = sum((teams.charge(each, leaving[each]) for each in own), Counter())
+            return covers({name: left + freed[name] for name, left in allowance.items()}, charge)
+
+        def fits_without(victims, avoid=barred):
+            leaving = {each: each.placement for each in victims}
+            return allows(teams.minimum(job), leaving) and self.fits(job, self.soon(victims), avoid)
+
+        ahead = [each for each in timeline.reservations if each.nodes & self.cluster.usable(job.gang)]
+        needs_victims = not fits_without([])
+        if not ahead and not any(sum(map(len, each.placement)) > sum(each.least) for each in running):
+            if not (needs_victims and fits_without(stoppable)):
+                return False
+            victims = sorted(stoppable, key=lambda each: (-teams.tier(each), each.rank))
+            for each in list(victims):  # From the highest standing down, each is spared if it can be.
+                if fits_without(rest := [other for other in victims if other is not each]):
+                    victims = rest
+            stops = [("stop", "preemption", each.name, each.placement) for each in reversed(victims)]
+            assert list(self.decisions)[: len(stops)] == stops
+            self.seen["exact victims"] += 1
+        elif job.name not in self.claims or not self.next_is_eviction():
+            contested = barred | timeline.needed_for_good(ahead, stoppable)
+            assert not (needs_victims and fits_without(stoppable, contested)), f"{job} could preempt"
+            return False
+        elif timeline.guessed:
+            raise UnsettledError
+
+        claim, leaving = self.claims[job.name], {}
+        while not (self.claim_stands(job, claim) and allows(teams.charge(job, claim), leaving)):
+            assert self.next_is_eviction(), "a claim on room that is not being freed"
+            victim = self.jobs[self.decisions[0][2]]
+            assert victim in (stoppable if self.next_is("stop") else running), "it stands too high for that"
+            self.follow()
+            leaving[victim] = victim.surplus or victim.placement
+        assert leaving, "a claim for which nobody leaves"
+        if ahead:
+            assert not nodes_of(claim) & timeline.unsettled
+            assert timeline.spares_claim(ahead, job.holds(claim)), "its claim delays a reservation"
+            self.seen["preempted from behind"] += 1
+        elif not allowance:
+            self.check_needed(job, leaving)
+        job.claim = claim
+        self.touched.add(job)
+        teams.note_charge(job, claim, inf)
+        timeline.note_claim(nodes_of(claim))
+        return True
+
+    def check_needed(self, job, leaving):
+        """No victim could be spared, nor one member of a victim that shrinks."""
+        for victim, room in leaving.items():
+            parts = [room]
+            if not victim.stopping and not any(role.segment for role in victim.gang.roles):
+                roles = range(len(room))
+                parts = [[[node] * (i == role) for i in roles] for role in roles for node in set(room[role])]
+            for part in parts:
+                assert not self.fits(job, self.soon() + victim.holds(part), self.barred(job)), (
+                    "it could be spared"
+                )
+
+    def judge_the_rest(self):
+        """Each decision must be legal, delay no reservation so far, and stop a job only for another's claim."""
+        claimants = [self.jobs[name] for name in self.claims if not self.jobs[name].claim]
+        evicted = False
+        while self.decisions:
+            _, _, name, placement = self.decisions[0]
+            job = self.jobs[name]
+            if self.next_is_eviction():
+                entitled = [(each, bool(self.teams.guarantee(each.team))) for each in claimants]
+                assert any(self.teams.may_shrink(each, job, yes) for each, yes in entitled), (
+                    "a stop without a plan"
+                )
+                evicted = True
+            elif self.next_is("start", "room"):
+                at_stake = self.timeline.at_stake(job, self.now + job.estimate)
+                assert self.timeline.spares(at_stake, job.holds(placement)), "it delays a reservation"
+                assert not nodes_of(placement) & self.timeline.fenced(job)
             else:
-                placement = self.cluster.plan(job.gang, self.policy, proposal)
-            if placement is not None:
-                job.start = now
-                self.cluster.hold(name, job.gang, placement)
-                started.append((name, placement))
-        return started
-
-    def grow(self, name, placement):
-        gang, before = self.jobs[name].gang, self.cluster.placement(name)
-        assert placement != before
-        self.cluster.release(name)
-        assert self.cluster.allows(gang, placement, kept=before)
-        self.cluster.hold(name, gang, placement)
-
-    def ends(self):
-        return {name: self.jobs[name].start + self.jobs[name].estimate for name in self.running}
-
-    def held_at(self, time):
-        return self.cluster.holds(gone={name for name, end in self.ends().items() if end <= time})
-
-    def reservation(self, gang, now):
-        """The earliest start that the estimates allow. A job that has outrun its own is taken to end now."""
-        times = sorted({max(now, end) for end in self.ends().values()} - {inf})
-        return next((time for time in times if self.cluster.grants(gang, self.held_at(time))), inf)
-
-    def fenced(self, head, gang):
-        """The nodes that a gang must leave to a head whose start cannot be timed."""
-        mine, theirs = ({name for role in each.roles for name, _ in role.requests} for each in (gang, head))
-        apart = all(role.requests for role in head.roles + gang.roles) and mine.isdisjoint(theirs)
-        return set() if apart else self.cluster.usable(head)
-
-    def beside(self, head, reserved, gang, proposal):
-        """A placement for a gang that outlasts the head's reservation, or None."""
-        cluster, wanted, future = self.cluster, self.cluster.usable(head), self.held_at(reserved)
-
-        def harmless(placement):
-            return bool(cluster.grants(head, future + holds_of(gang, placement)))
-
-        if policies.is_exact(gang, self.policy) and harmless(usual := cluster.plan(gang, self.policy)):
-            return usual
-        if proposal is not None:
-            assert cluster.allows(gang, proposal)
-            assert harmless(proposal), "it delays the head"
-            return proposal
-        assert not cluster.grants(gang, cluster.holds(), avoid=wanted), "it fits where the head cannot go"
-        if head.plain and gang.plain:
-            # All the nodes that the head could use are alike to it, so the fewest of them do least harm.
-            room = sorted(cluster.usable(gang) - cluster.busy(), key=lambda index: index in wanted)
-            assert not harmless([room[: gang.least]]), "it fits beside the head"
-        return None
+                assert self.next_is("resize", "room")
+                assert self.grow
+                assert not self.blocked
+            self.follow()
+        for job in claimants:
+            assert evicted, "a claim for which nobody leaves"
+            assert self.preemption
+            assert job.preempts
+            assert self.claim_stands(job, self.claims[job.name])
+            job.claim = self.claims[job.name]

@@ -114,7 +114,7 @@ class GangSpec:
         )
 
     def tolerates(self, node):
-        return all(
+        return not node.taints or all(
             taint.effect == "PreferNoSchedule" or any(mine.tolerates(taint) for mine in self.tolerations)
             for taint in node.taints
         )

@@ -7,79 +7,19 @@ import random
 from collections import Counter
 
 import gangsched as gs
+from tests.soak.draws import (
+    ESTIMATES,
+    PRIORITIES,
+    TEAMS,
+    random_cluster,
+    random_gang,
+    random_node,
+    random_options,
+    random_quota,
+    random_reservation,
+)
 
-LEVELS = ("block", "rack", "node")
-TEAMS = ("a", "b", "c")
 SETTLING_STEPS = 100
-
-
-def random_node(rng, index):
-    labels = {"block": f"b{rng.randrange(2)}", "rack": f"r{rng.randrange(3)}", "model": rng.choice("xxy")}
-    if rng.random() < 0.05:
-        del labels["rack"]
-    resources = {"gpu": rng.choice((2, 4, 4)), "cpu": rng.choice((4, 8))}
-    return gs.Node(f"m{index}", resources, labels=labels, taints=["t:NoSchedule"] * (rng.random() < 0.1))
-
-
-def random_cluster(rng):
-    size = rng.randint(60, 140) if rng.random() < 0.05 else rng.randint(2, 16)
-    if rng.random() < 0.5:
-        return gs.Cluster.uniform(size, {"gpu": 4, "cpu": 8}, topology={"block": 8, "rack": 4})
-    return gs.Cluster([random_node(rng, index) for index in range(size)], topology=LEVELS[:2])
-
-
-def random_role(rng, largest, variety):
-    def sometimes(*values):
-        return rng.choice(values) if rng.random() < variety else None
-
-    segment = sometimes(None, ("rack", 2), ("node", 2), ("block", 2))
-    unit = 2 if segment else 1
-    units = rng.randint(1, max(largest // unit, 1))
-    return gs.Gang(
-        units * unit,
-        sometimes({"gpu": 1}, {"gpu": 2, "cpu": "1500m"}, {"cpu": 3}, {"gpu": 4}),
-        min_size=rng.randint(1, units) * unit if rng.random() < 0.3 else None,
-        selector=sometimes(None, "model!=y", "model!=x"),
-        tolerations=sometimes(["t"]) or (),
-        within=sometimes(None, "block", "rack"),
-        near=sometimes(None, "block", "rack"),
-        spread=None if segment else sometimes(None, "rack", "node"),
-        segment=segment,
-    )
-
-
-def random_gang(rng, nodes, variety):
-    if rng.random() < variety / 2:
-        roles = {name: random_role(rng, 3, variety) for name in "pqr"[: rng.randint(1, 3)]}
-        return gs.Gang.of(roles, within=rng.choice((None, None, "block")), near=rng.choice((None, "rack")))
-    return random_role(rng, rng.choice((2, nodes // 2, nodes)), variety)
-
-
-def random_quota(rng, nodes):
-    resource, guaranteed = rng.choice(("gpu", "gpu", "cpu")), rng.randint(0, 2 * nodes)
-    limit = rng.choice((None, {resource: guaranteed + rng.randint(0, 2 * nodes)}, {"gpu": 3 * nodes}))
-    return gs.Quota(rng.choice((None, {resource: guaranteed}, {resource: guaranteed})), limit=limit)
-
-
-def largest_first(view):
-    return view.size
-
-
-def highest_first(view):
-    return view.nodes
-
-
-def random_options(rng, nodes):
-    return {
-        "backfill": rng.choice(("none", "easy", "easy", "conservative", 2, "greedy")),
-        "order": rng.choice(("fifo", "fifo", "shortest", "fair", largest_first)),
-        "policy": rng.choice(("best_fit", "first_fit", "spread", "tight", "random", highest_first)),
-        "quotas": rng.choice((None, {team: random_quota(rng, nodes) for team in TEAMS})),
-        "preemption": rng.random() < 0.9,
-        "spares": rng.choice((0, 0, 0, 1, 2, [0])),
-        "preflight": rng.random() < 0.3,
-        "rng": rng.getrandbits(32),
-    }
 
 
 class Episode:
@@ -94,6 +34,7 @@ class Episode:
         self.gangs = [random_gang(rng, len(self.nodes), variety) for _ in range(12)]
         self.jobs = {}  # Whether each is preemptible.
         self.running = {}
+        self.held = set()
         self.owed = {}  # The kind of decision that each has yet to confirm.
         self.lost = {}  # The nodes that failed under each.
         self.now = self.operations = 0
@@ -106,11 +47,14 @@ class Episode:
         if self.log:
             self.log(method.__name__, *arguments, options or "")
         self.operations += 1
-        answer = method(*arguments, **options)
+        answer = self.perform(method, *arguments, **options)
         if self.operations % self.check_every == 0:
             self.scheduler.check()
             self.seen["check"] += 1
         return answer
+
+    def perform(self, method, *arguments, **options):
+        return method(*arguments, **options)
 
     def some_nodes(self):
         return self.rng.sample(self.nodes, min(self.rng.randint(1, 2), len(self.nodes)))
@@ -120,15 +64,50 @@ class Episode:
         if len(self.jobs) >= 12:
             return self.finish()
         self.jobs[job] = rng.random() < 0.85
+        if rng.random() < 0.04:
+            self.held.add(job)
         self.call(
             self.scheduler.submit,
             job,
             rng.choice(self.gangs),
-            estimate=rng.choice((None, 0, 1, 5, 10, 10, 40, 100)),
-            priority=rng.choice((-1, 0, 0, 0, 1, 2)),
+            estimate=rng.choice(ESTIMATES),
+            priority=rng.choice(PRIORITIES),
             team=rng.choice((None, *TEAMS)),
             preemptible=self.jobs[job],
+            preempts=rng.random() < 0.85,
+            submitted=self.now - rng.choice((-3, 0, 3, 50)) if rng.random() < 0.15 else None,
+            held=job in self.held,
         )
+
+    def update(self):
+        if not self.jobs:
+            return
+        rng, job = self.rng, self.rng.choice(list(self.jobs))
+        values = {
+            "priority": PRIORITIES,
+            "estimate": ESTIMATES,
+            "team": (None, *TEAMS),
+            "held": (False, True),
+        }
+        changes = {name: rng.choice(values[name]) for name in rng.sample(list(values), rng.randint(1, 2))}
+        self.call(self.scheduler.update, job, **changes)
+        if "held" in changes:
+            (self.held.add if changes["held"] else self.held.discard)(job)
+
+    def release(self):
+        for job in sorted(self.held, key=str):
+            self.call(self.scheduler.update, job, held=False)
+        self.held.clear()
+
+    def set_quota(self):
+        self.call(self.scheduler.set_quota, self.rng.choice(TEAMS), random_quota(self.rng, len(self.nodes)))
+
+    def reserve_or_unreserve(self):
+        name = self.rng.choice(("upgrade", "course", "demo"))
+        if name in self.scheduler.reservations:
+            self.call(self.scheduler.unreserve, name)
+        else:
+            self.call(self.scheduler.reserve, name, random_reservation(self.rng, self.nodes, self.now))
 
     def finish(self, job=None):
         if job is None and not self.jobs:
@@ -138,6 +117,7 @@ class Episode:
         self.call(self.scheduler.finish, job)
         for known in (self.jobs, self.running, self.owed, self.lost):
             known.pop(job, None)
+        self.held.discard(job)
 
     def confirm(self):
         if self.owed:
@@ -198,6 +178,7 @@ class Episode:
         self.seen[f"{d.kind} for {d.reason}"] += 1
         before, lost = self.running.get(d.job), self.lost.pop(d.job, set())
         assert (before is None) == (d.kind == "start"), "only a waiting job starts"
+        assert d.kind != "start" or d.job not in self.held, "a held job does not start"
         assert self.owed.get(d.job) != "stop", "a stopping job gets no other decision"
         assert d.kind == "start" or (d.reason == "failure") == bool(lost), "a failure is given as the reason"
         self.running[d.job] = d.placement
@@ -211,6 +192,7 @@ class Episode:
         new = Counter(d.placement.members.tolist())
         kept = Counter(node for node in (before.members.tolist() if before else ()) if node not in lost)
         assert kept <= new, "survivors stay"
+        assert d.kind != "resize" or self.options["grow"], "a job grows only if jobs may"
         assert d.kind != "repair" or len(d.placement) == len(before), "a repair replaces every lost member"
         assert gs.NodeSet(list(new - kept)) <= self.cluster.health["ready"], "new members are on ready nodes"
 
@@ -224,31 +206,42 @@ class Episode:
 
     def drain(self):
         """With no more arrivals, every job runs, but for those that never can."""
+        self.release()
+        for name in list(self.scheduler.reservations):
+            self.call(self.scheduler.unreserve, name)
         self.settle()
         while self.running:
             for job in list(self.running):
                 self.finish(job)
             self.settle()
+        quotas = self.scheduler.quotas or {}
         for job in self.scheduler.pending:
-            why = self.scheduler.explain(job)
-            limited = self.options["quotas"] and any(quota.limit for quota in self.options["quotas"].values())
+            why, team = self.scheduler.explain(job), self.scheduler.job(job).team
+            limited = team in quotas and quotas[team].limit
             assert why.verdict in ("never", "unknown") or limited or self.options["spares"], f"starved: {why}"
         assert not self.cluster.placements, "nothing stays charged"
-        for team in self.options["quotas"] or ():
+        for team in quotas:
             assert not any(self.scheduler.usage(team).values()), "usage returns to 0"
 
-    def run(self, length):
-        weights = {
+    def weights(self):
+        return {
             self.submit: 25,
             self.step: 30,
             self.finish: 10,
             self.confirm: self.rng.choice((3, 10, 40)),
             self.fail: self.rng.choice((0, 2, 6)),
+            self.update: self.rng.choice((0, 3, 8)),
+            self.release: 0.5,
+            self.set_quota: self.rng.choice((0, 0, 1)),
+            self.reserve_or_unreserve: self.rng.choice((0, 2, 4)),
             self.sicken: 1,
             self.heal: 4,
             self.resize_cluster: 0.3,
             self.settle: 0.3,
         }
+
+    def run(self, length):
+        weights = self.weights()
         while self.operations < length:
             for act in self.rng.choices(list(weights), list(weights.values()), k=20):
                 act()

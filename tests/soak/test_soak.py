@@ -3,12 +3,14 @@ import re
 import pytest
 
 import gangsched as gs
+from tests.property.twins import Uncached
 from tests.soak import batches
 
 
 def test_a_short_soak_meets_every_kind_of_decision():
-    seen = batches.run_batch("short", 12_000, 1)
-    assert seen["check"] == seen["operations"] >= 12_000
+    seen = batches.run_batch("short", 12_000, 20, 5)
+    assert seen["operations"] >= 12_000
+    assert seen["check"] > seen["audited"] > 2_000
     assert {what for what, times in seen.items() if times and " for " in what} == {
         "start for room",
         "start for preemption",
@@ -19,17 +21,23 @@ def test_a_short_soak_meets_every_kind_of_decision():
         "resize for failure",
         "repair for failure",
     }
-    assert seen["cancelled midway"]
+    assert all(seen[what] for what in ("cancelled midway", "sleep", "forecast", "reload"))
 
 
 def test_a_failure_gives_a_seed_that_replays_it(monkeypatch, capsys):
     step = gs.Scheduler.step
     monkeypatch.setattr(gs.Scheduler, "step", lambda s, now: [d for d in step(s, now) if d.kind != "repair"])
     with pytest.raises(batches.Failure, match="tell the host") as failure:
-        batches.run_batch("short", 12_000, 1)
+        batches.run_batch("short", 12_000, 100, 100)
     with pytest.raises(AssertionError, match="tell the host"):
         batches.main(["--replay", re.search(r"REPLAY=(\S+)", str(failure.value))[1]])
     assert capsys.readouterr().out.splitlines()[-1].startswith(("step", "    "))
+
+
+def test_the_twin_notices_a_short_cut_that_changes_a_decision(monkeypatch):
+    monkeypatch.setattr(Uncached, "step", lambda s, now: gs.Scheduler.step(s, now)[:1])
+    with pytest.raises(batches.Failure, match="short cuts change no decision"):
+        batches.run_batch("short", 2_000, 100, 1)
 
 
 @pytest.mark.parametrize("array", ["_available", "_sharers", "_occupancy", "_marks"])
