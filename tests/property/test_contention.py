@@ -1,6 +1,7 @@
 """Priorities, quotas, preemption, health and repairs, all at once, with hosts that confirm late or cancel midway."""
 
 import random
+import sys
 from collections import Counter
 
 import pytest
@@ -79,7 +80,7 @@ class Contention(RuleBasedStateMachine):
         self.world.check()
 
     def teardown(self):
-        if hasattr(self, "world"):
+        if hasattr(self, "world") and not sys.exc_info()[0]:  # A second failure would hide the first.
             self.world.drain()
 
 

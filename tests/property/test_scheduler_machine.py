@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -165,7 +167,7 @@ class SchedulerMachine(NodesMachine):
 
     def teardown(self):
         """Every job that can fit starts in the end."""
-        if not hasattr(self, "rules"):
+        if not hasattr(self, "rules") or sys.exc_info()[0]:
             return
         self.release_outside()
         self.step(20)  # Past every window that ends.

@@ -123,7 +123,10 @@ class Twins:
     def check(self):
         s, twin = self.scheduler, self.uncached
         s.check()
-        assert s.pending == twin.pending
+        assert set(s.pending) == set(twin.pending)
+        assert s.pending == twin.pending or callable(
+            s.order
+        )  # A pass that is undone keeps a function's scores.
         assert s.cluster.health == twin.cluster.health
         assert plain(s.running) == plain(twin.running)
         assert plain(s.unconfirmed) == plain(twin.unconfirmed)

@@ -138,8 +138,8 @@ class Teams:
         """`entitled` is the tier that the job's entitlement gives it, or BORROWING."""
         tier, lower = self.tier(victim), victim.priority < job.priority
         if victim.team == job.team:
-            return lower and tier <= (entitled or self.tier(job))
-        return (lower and tier == BORROWING) or tier < entitled
+            return lower and tier <= min(entitled or GUARANTEED, self.tier(job))
+        return (lower and tier == BORROWING) or (tier < entitled and tier < self.tier(job))
 
     def may_shrink(self, job, victim, entitled):
         return victim.priority < job.priority or (entitled and victim.team != job.team)

@@ -75,8 +75,6 @@ def random_options(rng, nodes):
         "preemption": rng.random() < 0.9,
         "spares": rng.choice((0, 0, 0, 1, 2, [0])),
         "preflight": rng.random() < 0.3,
-        "default_estimate": rng.choice((None, None, 20)),
-        "grow": rng.random() < 0.85,
         "rng": rng.getrandbits(32),
     }
 

@@ -29,6 +29,7 @@ class Episode:
         self.cluster = random_cluster(rng)
         self.nodes = list(self.cluster.nodes)
         self.options = random_options(rng, len(self.nodes))
+        self.options |= {"default_estimate": rng.choice((None, None, 20)), "grow": rng.random() < 0.85}
         self.scheduler = gs.Scheduler(self.cluster, **self.options)
         variety = rng.choice((0, 0.25, 0.5))
         self.gangs = [random_gang(rng, len(self.nodes), variety) for _ in range(12)]

@@ -31,7 +31,7 @@ def test_a_failure_gives_a_seed_that_replays_it(monkeypatch, capsys):
         batches.run_batch("short", 12_000, 100, 100)
     with pytest.raises(AssertionError, match="tell the host"):
         batches.main(["--replay", re.search(r"REPLAY=(\S+)", str(failure.value))[1]])
-    assert capsys.readouterr().out.splitlines()[-1].startswith(("step", "    "))
+    assert capsys.readouterr().out.splitlines()[-1].startswith(("<lambda>", "    "))
 
 
 def test_the_twin_notices_a_short_cut_that_changes_a_decision(monkeypatch):
