@@ -11,7 +11,7 @@ cdef class SchedulerBase:
     cdef public object _layout  # The cluster's, when the gangs were last compiled.
     cdef dict jobs  # What Python keeps for each slot, and each name's slot, oldest first.
     cdef dict slots
-    cdef object handle  # The C API's. scheduler_calls.pxd explains these three.
+    cdef object handle  # The C API's. scheduler_handle.pxd explains these three.
     cdef bint names_stale
     cdef bint ids_stale
     cdef object __weakref__

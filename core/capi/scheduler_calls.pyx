@@ -1,187 +1,54 @@
-"""The C API's calls on a scheduler."""
+"""The C API's calls that change a scheduler without Python."""
 
-cimport cython
-from gangsched_api cimport GANGSCHED_INVALID, GANGSCHED_OK, gangsched_decision, gangsched_gang, gangsched_scheduler
+from gangsched_api cimport (
+    GANGSCHED_OK, GANGSCHED_SET_ESTIMATE, GANGSCHED_SET_HELD, GANGSCHED_SET_PRIORITY, GANGSCHED_SET_TEAM,
+    gangsched_decision, gangsched_gang, gangsched_scheduler, gangsched_terms,
+)
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memset
 
 from gangsched._core.bindings.scheduler cimport SchedulerBase
 from gangsched._core.bitmap.simd.kernels cimport has_bit, set_bit
-from gangsched._core.capi.cluster_calls cimport GangHandle, handle_of, is_outdated, is_python, request_of, write_members
-from gangsched._core.capi.job_ids cimport JobIds, add_id, free_job_ids, make_room, remove_id, slot_named
-from gangsched._core.capi.status cimport attempt, attempt_with_python, check_array, invalid, take, with_reason
+from gangsched._core.capi.cluster_calls cimport request_of
+from gangsched._core.capi.job_ids cimport add_id, make_room, remove_id
+from gangsched._core.capi.scheduler_handle cimport (
+    PASSING, WRITING, Call, call_for, is_unknown, owner_of, perform, refuse,
+)
+from gangsched._core.capi.status cimport check_array
 from gangsched._core.cluster.state cimport PRESENT, State, scratch_bits
 from gangsched._core.scheduler.cycle cimport run_pass
-from gangsched._core.scheduler.job_table cimport CLAIM, CUSTOM, STOPPING, Decision, JobTable
-from gangsched._core.scheduler.news cimport Terms, confirm, fail_nodes, finish, recover_nodes, submit
-from gangsched._core.scheduler.undo_log cimport keep_pass, undo_pass
-from gangsched._core.support.arena cimport Top
-from gangsched._core.support.lock cimport leave
-
-from numbers import Integral
+from gangsched._core.scheduler.job_table cimport CLAIM, STOPPING, Decision, JobTable
+from gangsched._core.scheduler.news cimport Terms, confirm, fail_nodes, finish, recover_nodes, submit, terms_of, update
+from gangsched._core.scheduler.undo_log cimport keep_pass
 
 cdef const char* NO_NODES = "nodes must be an array of `count` entries, and count is %lld"
 
-ctypedef struct Call:
-    gangsched_scheduler* scheduler
-    JobTable* table
-    JobIds* ids
-    int (*action)(Call*) except -1 nogil  # It leaves any other status in `status`.
-    int status
-    int64_t job
-    int slot
-    gangsched_gang* gang
-    double time
-    int32_t priority
-    int32_t team
-    bint flag
-    void* array
-    int64_t capacity
-    int64_t* count
 
-ctypedef int (*Action)(Call*) except -1 nogil
+cdef inline bint is_bad_estimate(Call* call) noexcept nogil:
+    cdef double estimate = call.terms.estimate
+    return refuse(call, not (0 <= estimate < 1e300 or estimate == INFINITY), "estimate must be 0 or more", 0)
 
 
-@cython.final
-@cython.internal
-cdef class SchedulerHandle:
-    # The SchedulerBase. A reference would put off its end, which frees its spares, until a collection.
-    cdef void* owner
-    cdef JobIds ids
-
-    def __dealloc__(self):
-        free_job_ids(&self.ids)
-
-    def new_jobs(self):
-        """The name and the gang of each slot's job, of those submitted since this was last called."""
-        cdef Py_ssize_t slot
-        jobs = {}
-        for slot in range(self.ids.capacity):
-            if self.ids.names[slot].gang != NULL:
-                jobs[slot] = self.ids.names[slot].id, (<GangHandle>self.ids.names[slot].gang).gang
-        return jobs
-
-    def forget_new_jobs(self):
-        cdef Py_ssize_t slot
-        for slot in range(self.ids.capacity):
-            self.ids.names[slot].gang = NULL
-
-
-cdef gangsched_scheduler* scheduler_of(scheduler) except NULL:
-    if <void*>scheduler == NULL:
-        raise ValueError("scheduler is NULL")
-    if not isinstance(scheduler, SchedulerBase) or (<SchedulerBase>scheduler)._layout is None:
-        raise TypeError(f"scheduler must be a Scheduler, not {type(scheduler).__name__}")
-    cdef SchedulerBase owner = scheduler
-    cdef SchedulerHandle handle = SchedulerHandle.__new__(SchedulerHandle)
-    handle.owner = <void*>owner
-    with owner._cluster._reading():
-        if owner.handle is None:
-            handle_of(owner._cluster).schedulers[id(owner)] = owner
-            owner.handle = handle
-    return <gangsched_scheduler*><void*>owner.handle
-
-
-cdef inline void* owner_of(gangsched_scheduler* scheduler) noexcept nogil:
-    return (<SchedulerHandle>scheduler).owner
-
-
-cdef int32_t team_of(gangsched_scheduler* scheduler, name) except -1:
-    if scheduler == NULL or <void*>name == NULL or name is None:
-        raise ValueError("team_of needs a scheduler and a team's name")
-    cdef SchedulerBase owner = <SchedulerBase>owner_of(scheduler)
-    with owner._cluster._writing():
-        return owner._team(name) + 1
-
-
-cdef int catch_up(Call* call) except -1 with gil:
-    cdef SchedulerBase owner = <SchedulerBase>owner_of(call.scheduler)
-    owner._catch_up()
-    if owner.ids_stale:
-        slots = owner._slots
-        free_job_ids(call.ids)
-        make_room(call.ids, call.table.slots)
-        for name, slot in slots.items():
-            if not (isinstance(name, (int, Integral)) and -2**63 <= int(name) < 2**63):
-                reason = f"the C API needs every job's name to be a 64-bit integer, not {name!a}".encode()
-                call.status = with_reason(GANGSCHED_INVALID, reason)
-                return 0
-            add_id(call.ids, slot, int(name), NULL)
-        owner.ids_stale = False
-    return 0
-
-
-cdef inline bint is_behind(SchedulerBase owner) noexcept nogil:
-    return owner.ids_stale or <void*>owner._layout != <void*>owner._cluster._layout
-
-
-cdef inline bint needs_python(SchedulerBase owner, const Call* call) noexcept nogil:
-    if call.action == do_step and (owner.table.order == CUSTOM or is_python(owner.ranker)):
-        return True
-    return is_behind(owner) or (call.gang != NULL and is_outdated(call.gang))
-
-
-cdef int act(void* pointer) except -1 nogil:
-    cdef Call* call = <Call*>pointer
-    if is_behind(<SchedulerBase>owner_of(call.scheduler)):
-        catch_up(call)
-        if call.status:
-            return 0
-    call.slot = slot_named(call.ids, call.job)
-    return call.action(call)
-
-
-cdef int perform(gangsched_scheduler* scheduler, Call* call, Action action) noexcept nogil:
-    if scheduler == NULL:
-        return invalid("scheduler is NULL", 0)
-    call.scheduler, call.action, call.status = scheduler, action, GANGSCHED_OK
-    call.table, call.ids = &(<SchedulerBase>owner_of(scheduler)).table, &(<SchedulerHandle>scheduler).ids
-    cdef State* state = call.table.state
-    if call.gang != NULL and &(<GangHandle>call.gang).cluster.state != state:
-        return invalid("this gang's handle is for another cluster", 0)
-    cdef int status = take(&state.lock, action != do_members)
-    if status:
-        return status
-    cdef Top top = state.arena.top
-    if needs_python(<SchedulerBase>owner_of(scheduler), call):
-        status = attempt_with_python(act, call)
-    else:
-        status = attempt(act, call)
-    if action == do_step:
-        undo_pass(call.table)
-    state.arena.top = top
-    leave(&state.lock)
-    return status or call.status
-
-
-cdef inline Call call_for(int64_t job) noexcept nogil:
-    cdef Call call
-    memset(&call, 0, sizeof(Call))
-    call.job = job
-    return call
-
-
-cdef bint refuse(Call* call, bint wrong, const char* format, long long value) noexcept nogil:
-    if wrong:
-        call.status = invalid(format, value)
-    return wrong
-
-
-cdef inline bint is_unknown(Call* call) noexcept nogil:
-    return refuse(call, call.slot < 0, "unknown job %lld", call.job)
+cdef inline bint is_bad_team(Call* call) noexcept nogil:
+    return refuse(call, not 0 <= call.terms.team <= call.table.team_count, "unknown team %lld", call.terms.team)
 
 
 cdef int do_submit(Call* call) except -1 nogil:
+    cdef const gangsched_terms* given = call.terms
     if (
         refuse(call, call.slot >= 0, "job %lld has already been submitted", call.job)
         or refuse(call, call.gang == NULL, "gang is NULL", 0)
-        or refuse(call, not (0 <= call.time < 1e300 or call.time == INFINITY), "estimate must be 0 or more", 0)
-        or refuse(call, not 0 <= call.team <= call.table.team_count, "unknown team %lld", call.team)
+        or refuse(call, given == NULL, "terms is NULL", 0)
+        or refuse(call, fabs(given.submitted) >= 1e300, "submitted must be finite, or NAN for the next step", 0)
+        or is_bad_estimate(call)
+        or is_bad_team(call)
     ):
         return 0
     make_room(call.ids, call.table.slots + 1)
-    cdef Terms terms = Terms(call.time, NAN, call.priority, call.team - 1, call.flag, True, False)
+    cdef Terms terms = Terms(
+        given.estimate, given.submitted, given.priority, given.team - 1, given.preemptible != 0, given.preempts != 0,
+        given.held != 0,
+    )
     cdef int slot = submit(call.table, request_of(call.gang), &terms, 0)
     call.table.jobs[slot].tag = slot
     add_id(call.ids, slot, call.job, call.gang)
@@ -189,13 +56,52 @@ cdef int do_submit(Call* call) except -1 nogil:
     return 0
 
 
+cdef int submit_with(
+    gangsched_scheduler* scheduler, int64_t job, gangsched_gang* gang, const gangsched_terms* terms
+) noexcept nogil:
+    cdef Call call = call_for(job)
+    call.gang, call.terms = gang, terms
+    return perform(scheduler, &call, do_submit, WRITING)
+
+
 cdef int submit_job(
     gangsched_scheduler* scheduler, int64_t job, gangsched_gang* gang, double estimate, int32_t priority, int32_t team,
     int preemptible,
 ) noexcept nogil:
+    cdef gangsched_terms terms = gangsched_terms(estimate, NAN, priority, team, preemptible, True, False)
+    return submit_with(scheduler, job, gang, &terms)
+
+
+cdef int do_update(Call* call) except -1 nogil:
+    cdef int which = call.flags
+    cdef int known = GANGSCHED_SET_ESTIMATE | GANGSCHED_SET_PRIORITY | GANGSCHED_SET_TEAM | GANGSCHED_SET_HELD
+    if (
+        is_unknown(call)
+        or refuse(call, call.terms == NULL, "terms is NULL", 0)
+        or refuse(call, which & ~known != 0, "which must be made of the GANGSCHED_SET_ flags, not %lld", which)
+        or (which & GANGSCHED_SET_ESTIMATE and is_bad_estimate(call))
+        or (which & GANGSCHED_SET_TEAM and is_bad_team(call))
+    ):
+        return 0
+    cdef Terms terms = terms_of(&call.table.jobs[call.slot])
+    if which & GANGSCHED_SET_ESTIMATE:
+        terms.estimate = call.terms.estimate
+    if which & GANGSCHED_SET_PRIORITY:
+        terms.priority = call.terms.priority
+    if which & GANGSCHED_SET_HELD:
+        terms.held = call.terms.held != 0
+    if which & GANGSCHED_SET_TEAM:
+        terms.team = call.terms.team - 1
+        (<SchedulerBase>owner_of(call.scheduler)).names_stale = True
+    return update(call.table, call.slot, &terms)
+
+
+cdef int update_job(
+    gangsched_scheduler* scheduler, int64_t job, int which, const gangsched_terms* terms
+) noexcept nogil:
     cdef Call call = call_for(job)
-    call.gang, call.time, call.priority, call.team, call.flag = gang, estimate, priority, team, preemptible != 0
-    return perform(scheduler, &call, do_submit)
+    call.flags, call.terms = which, terms
+    return perform(scheduler, &call, do_update, WRITING)
 
 
 cdef int do_step(Call* call) except -1 nogil:
@@ -229,28 +135,7 @@ cdef int step(
 ) noexcept nogil:
     cdef Call call = call_for(0)
     call.time, call.array, call.capacity, call.count = now, out, max(capacity, 0) if out != NULL else 0, count
-    return perform(scheduler, &call, do_step)
-
-
-cdef int do_members(Call* call) except -1 nogil:
-    if (
-        not (
-            is_unknown(call) or refuse(call, not call.table.jobs[call.slot].allocation, "job %lld is waiting", call.job)
-        )
-    ):
-        call.status = write_members(
-            call.table.state, &call.table.jobs[call.slot].allocation.plan, <int32_t*>call.array, call.capacity,
-            call.count,
-        )
-    return 0
-
-
-cdef int job_members(
-    gangsched_scheduler* scheduler, int64_t job, int32_t* out, int64_t capacity, int64_t* count
-) noexcept nogil:
-    cdef Call call = call_for(job)
-    call.array, call.capacity, call.count = out, capacity, count
-    return perform(scheduler, &call, do_members)
+    return perform(scheduler, &call, do_step, PASSING)
 
 
 cdef int do_stopped(Call* call) except -1 nogil:
@@ -264,7 +149,7 @@ cdef int do_stopped(Call* call) except -1 nogil:
 
 cdef int stopped(gangsched_scheduler* scheduler, int64_t job) noexcept nogil:
     cdef Call call = call_for(job)
-    return perform(scheduler, &call, do_stopped)
+    return perform(scheduler, &call, do_stopped, WRITING)
 
 
 cdef int do_finish(Call* call) except -1 nogil:
@@ -277,7 +162,7 @@ cdef int do_finish(Call* call) except -1 nogil:
 
 cdef int finish_job(gangsched_scheduler* scheduler, int64_t job) noexcept nogil:
     cdef Call call = call_for(job)
-    return perform(scheduler, &call, do_finish)
+    return perform(scheduler, &call, do_finish, WRITING)
 
 
 cdef int do_health(Call* call) except -1 nogil:
@@ -292,13 +177,13 @@ cdef int do_health(Call* call) except -1 nogil:
         if refuse(call, not known, "unknown node %lld", node):
             return 0
         set_bit(bits, node)
-    return fail_nodes(call.table, bits) if call.flag else recover_nodes(call.table, bits)
+    return fail_nodes(call.table, bits) if call.flags else recover_nodes(call.table, bits)
 
 
 cdef int change_health(gangsched_scheduler* scheduler, const int32_t* nodes, int64_t count, bint fails) noexcept nogil:
     cdef Call call = call_for(0)
-    call.array, call.capacity, call.flag = <void*>nodes, count, fails
-    return perform(scheduler, &call, do_health)
+    call.array, call.capacity, call.flags = <void*>nodes, count, fails
+    return perform(scheduler, &call, do_health, WRITING)
 
 
 cdef int fail(gangsched_scheduler* scheduler, const int32_t* nodes, int64_t count) noexcept nogil:
@@ -310,5 +195,5 @@ cdef int recover(gangsched_scheduler* scheduler, const int32_t* nodes, int64_t c
 
 
 cdef void fill_scheduler_calls(gangsched_api* api) noexcept:
-    api.scheduler_of, api.team_of, api.submit, api.step = scheduler_of, team_of, submit_job, step
-    api.job_members, api.stopped, api.finish, api.fail, api.recover = job_members, stopped, finish_job, fail, recover
+    api.submit, api.submit_with, api.update, api.step = submit_job, submit_with, update_job, step
+    api.stopped, api.finish, api.fail, api.recover = stopped, finish_job, fail, recover

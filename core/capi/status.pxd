@@ -6,6 +6,9 @@ from gangsched._core.support.lock cimport Lock, claim, this_thread
 
 cdef const char* last_error() noexcept nogil
 
+# As much of the UTF-8 text as fits.
+cdef void copy_text(char* out, size_t size, const char* text) noexcept nogil
+
 # Each records why, and returns a status. `invalid` takes a format with at most one %lld.
 cdef int invalid(const char* format, long long value) noexcept nogil
 cdef int with_reason(int status, const char* reason) noexcept nogil

@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_Occurred, PyErr_SetInterrupt
 from gangsched_api cimport GANGSCHED_FAILED, GANGSCHED_INVALID, GANGSCHED_OK, GANGSCHED_TOO_SMALL
 from libc.stdio cimport snprintf
 
-from gangsched._core.support.lock cimport peek, wait_for
+from gangsched._core.support.lock cimport refusal, wait_for
 
 cdef extern from * nogil:
     """
@@ -24,12 +24,16 @@ cdef int invalid(const char* format, long long value) noexcept nogil:
     return GANGSCHED_INVALID
 
 
-cdef int with_reason(int status, const char* reason) noexcept nogil:
-    cdef size_t end = sizeof(message) - 1
-    if snprintf(message, sizeof(message), "%s", reason) > <int>end:
-        while reason[end] & 0xc0 == 0x80:  # Never cut a character in two.
+cdef void copy_text(char* out, size_t size, const char* text) noexcept nogil:
+    cdef size_t end = size - 1
+    if snprintf(out, size, "%s", text) > <int>end:
+        while text[end] & 0xc0 == 0x80:  # Never cut a character in two.
             end -= 1
-        message[end] = 0
+        out[end] = 0
+
+
+cdef int with_reason(int status, const char* reason) noexcept nogil:
+    copy_text(message, sizeof(message), reason)
     return status
 
 
@@ -73,9 +77,5 @@ cdef int wait_as_reader(void* lock) except -1 nogil:
 
 
 cdef int wait_for_lock(Lock* lock, bint writing) noexcept nogil:
-    if peek(&lock.owner) != this_thread():
-        return attempt(wait_as_reader, lock)
-    if writing:
-        return invalid("a policy or an order may not change the cluster or scheduler that called it", 0)
-    lock.nested += 1
-    return GANGSCHED_OK
+    cdef const char* reason = refusal(lock, writing)
+    return attempt(wait_as_reader, lock) if reason == NULL else with_reason(GANGSCHED_INVALID, reason)

@@ -1,6 +1,7 @@
 """The C API through ctypes. The layout and the constants are read from the header, as a compiler would."""
 
 import ctypes
+import math
 import re
 import sysconfig
 from ctypes import byref, c_char_p, c_double, c_int, c_int32, c_int64, c_uint64, c_void_p, py_object
@@ -30,9 +31,13 @@ def structure(name):
             )  # The second drops the GIL.
             arguments = [ctype(each.strip()) for each in call[3].split(",") if each != "void"]
             fields.append((call[2], kind(ctype(call[1].strip()), *arguments)))
+        elif text := re.fullmatch(r"char (\w+)\[(\d+)\]", member):
+            fields.append((text[1], ctypes.c_char * int(text[2])))
         else:
-            fields.append((member.split()[-1], ctype(member)))
-    return type(name, (ctypes.Structure,), {"_fields_": fields})
+            declaration, field = re.fullmatch(r"(.*?)(\w+)", member).groups()
+            fields.append((field, ctype(declaration.strip())))
+    TYPES[name] = type(name, (ctypes.Structure,), {"_fields_": fields})
+    return TYPES[name]
 
 
 def constants():
@@ -43,6 +48,10 @@ def constants():
 
 C = SimpleNamespace(**dict(constants()))
 Decision, Traffic = structure("gangsched_decision"), structure("gangsched_traffic")
+Terms, JobStatus, Amount, Window, ExpectedStart, Explanation = (
+    structure(f"gangsched_{name}")
+    for name in ("terms", "job_status", "amount", "reservation", "expected_start", "explanation")
+)
 pointer_of = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
 api = structure("gangsched_api").from_address(pointer_of(gs._C_API, b"gangsched._C_API"))
 NULL = py_object()
@@ -70,6 +79,21 @@ def listed(function, item, *arguments):
             return out[: count.value]
 
 
+def read(function, kind, *arguments):
+    out = kind()
+    ok(function(*arguments, byref(out)))
+    return out
+
+
+def counted(kind, entries):
+    """An array, and its length."""
+    return (kind * len(entries))(*entries), len(entries)
+
+
+def amounts(given):
+    return counted(Amount, [Amount(resource.encode(), amount) for resource, amount in given.items()])
+
+
 def handles(cluster, gang, policy=NULL):
     handle = api.cluster_of(cluster)
     return handle, api.gang_of(handle, gang, policy)
@@ -93,11 +117,55 @@ class ThroughC:
     def __init__(self, scheduler):
         self.scheduler, self.handle = scheduler, api.scheduler_of(scheduler)
 
-    def submit(self, job, gang, estimate=None, priority=0, team=None, preemptible=True):
-        gang = handles(self.scheduler.cluster, gang)[1]
-        team = C.NO_TEAM if team is None else api.team_of(self.handle, team)
-        estimate = float("inf") if estimate is None else estimate
-        ok(api.submit(self.handle, job, gang, estimate, priority, team, preemptible))
+    def team(self, name):
+        return C.NO_TEAM if name is None else api.team_of(self.handle, name)
+
+    def terms(
+        self,
+        estimate=None,
+        submitted=None,
+        priority=0,
+        team=None,
+        preemptible=True,
+        preempts=True,
+        held=False,
+    ):
+        times = math.inf if estimate is None else estimate, math.nan if submitted is None else submitted
+        return Terms(*times, priority, self.team(team), preemptible, preempts, held)
+
+    def submit(self, job, gang, **options):
+        gang, terms = handles(self.scheduler.cluster, gang)[1], self.terms(**options)
+        if options.keys() & {"submitted", "preempts", "held"}:
+            ok(api.submit_with(self.handle, job, gang, byref(terms)))
+        else:
+            ok(
+                api.submit(
+                    self.handle, job, gang, terms.estimate, terms.priority, terms.team, terms.preemptible
+                )
+            )
+
+    def update(self, job, **changes):
+        which = sum(getattr(C, f"SET_{name.upper()}") for name in changes)
+        ok(api.update(self.handle, job, which, byref(self.terms(**changes))))
+
+    def set_quota(self, team, quota):
+        ok(api.set_quota(self.handle, team.encode(), *amounts(quota.guaranteed), *amounts(quota.limit or {})))
+
+    def reserve(self, name, reservation):
+        nodes = counted(c_int32, list(reservation.nodes))
+        teams = counted(c_int32, list(map(self.team, reservation.teams)))
+        window = Window(
+            ctypes.addressof(nodes[0]),
+            nodes[1],
+            reservation.start,
+            reservation.end,
+            ctypes.addressof(teams[0]),
+            teams[1],
+        )
+        ok(api.reserve(self.handle, name.encode(), byref(window)))
+
+    def unreserve(self, name):
+        ok(api.unreserve(self.handle, name.encode()))
 
     def decisions(self, now):
         return listed(api.step, Decision, self.handle, now)
@@ -135,11 +203,19 @@ def summary(decisions):
     ]
 
 
-def compiled(source, folder):
-    """The path of a library built from C against the checkout's header."""
+def compiled(source, folder, include=None):
+    """The path of a library built from C against the checkout's header, or the one in `include`."""
     library = folder / f"{source.stem}.so"
     flags = "-std=c11", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread"
     run(
-        tool("cc"), *flags, "-I", gs.get_include(), "-I", sysconfig.get_path("include"), source, "-o", library
+        tool("cc"),
+        *flags,
+        "-I",
+        include or gs.get_include(),
+        "-I",
+        sysconfig.get_path("include"),
+        source,
+        "-o",
+        library,
     )
     return library

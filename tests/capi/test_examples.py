@@ -1,6 +1,7 @@
 """The examples of docs/guides/embed.md. tests/test_packaging.py builds the two clients against a wheel."""
 
 import runpy
+from pathlib import Path
 
 import gymnasium
 import pytest
@@ -12,8 +13,10 @@ from tests.capi.table import compiled
 from tests.cluster.test_native_policies import EXAMPLES, load
 
 
-def test_the_c_client(tmp_path):
-    client, cluster = load("c_client", compiled(EXAMPLES / "c_client.c", tmp_path)), gs.Cluster.uniform(100)
+@pytest.mark.parametrize("include", [None, Path(__file__).with_name("version1")], ids=["now", "version 1"])
+def test_the_c_client(tmp_path, include):
+    client = load("c_client", compiled(EXAMPLES / "c_client.c", tmp_path, include))
+    cluster = gs.Cluster.uniform(100)
     assert (client.fill(cluster, gs.Gang(8)), len(cluster.free)) == (12, 100)
     services = [fanout.Service(range(300), range(300))]
     assert client.drain(services, 3) == fanout.node_change(300, "leave", count=3)["slices"].bytes

@@ -21,7 +21,9 @@ GANG = gs.Gang(5)
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    return str(compiled(Path(__file__).with_name("threads.c"), tmp_path_factory.mktemp("threads")))
+    """It is built against the released header of version 1, whose clients must keep working."""
+    here = Path(__file__).parent
+    return str(compiled(here / "threads.c", tmp_path_factory.mktemp("threads"), here / "version1"))
 
 
 @pytest.fixture(autouse=True)

@@ -159,6 +159,74 @@ def test_nor_in_saving_and_loading(tmp_path):
     assert fail_each_allocation(troubled_scheduler, lambda s: gs.load(path))
 
 
+def timed_scheduler(**options):
+    """Its next pass meets windows, a long queue of many shapes, and jobs that must preempt."""
+    cluster = gs.Cluster.uniform(600, {"gpu": 8}, topology={"block": 100, "rack": 10, "pair": 2})
+    scheduler = gs.Scheduler(cluster, default_estimate=70, **options)
+    for job in range(12):
+        gang = gs.Gang(48, min_size=40) if job % 3 else gs.Gang(96, {"gpu": 4})
+        scheduler.submit(job, gang, estimate=10 + 5 * job, team="ab"[job % 2])
+    scheduler.step(0)
+    scheduler.reserve("upgrade", gs.Reservation("0-49,590-599", 30, 60))
+    scheduler.reserve("theirs", gs.Reservation("580-589", 0, 200, teams=["b"]))
+    for job, gang in enumerate([gs.Gang(60), gs.Gang(500), gs.Gang(90, within="block"), *SHAPES] * 2, 100):
+        scheduler.submit(job, gang, priority=int(job % 4 == 0), team="abc"[job % 3], held=job == 110)
+    return scheduler
+
+
+LIMITS = {
+    "a": gs.Quota({"gpu": 800}, limit={"gpu": 2400}),
+    "b": gs.Quota(limit={"gpu": 2500}),
+    "c": gs.Quota({"gpu": 1600}),
+}
+SCENES = {
+    "preemption": timed_scheduler,
+    "limits": lambda: timed_scheduler(quotas=LIMITS, order="fair"),
+    "deep backfill": lambda: timed_scheduler(backfill="conservative", preemption=False),
+    "everything": lambda: timed_scheduler(backfill=4, quotas=LIMITS, spares=2),
+}
+LIVE_CALLS = {
+    "step": lambda s: s.step(1),
+    "forecast": lambda s: s.forecast(),
+    "explain": lambda s: s.explain(101).start,
+}
+
+
+@pytest.mark.parametrize("call", LIVE_CALLS.values(), ids=LIVE_CALLS)
+@pytest.mark.parametrize("scene", SCENES.values(), ids=SCENES)
+def test_nor_with_windows_limits_and_deep_backfill(scene, call):
+    assert fail_each_allocation(scene, call, saved_state)
+
+
+def untouched_scheduler():
+    """It has no team and has run nothing, so any change takes more memory."""
+    scheduler = gs.Scheduler(gs.Cluster.uniform(4, {"gpu": 8}, topology={"rack": 2}))
+    for node, name in enumerate(["upgrade", "other"]):
+        scheduler.reserve(name, gs.Reservation([node], 30, 60))
+    for job in range(8):
+        scheduler.submit(job, gs.Gang(1), held=True)
+    return scheduler
+
+
+CHANGES = {
+    "submit": lambda s: s.submit("new", gs.Gang(1, {"gpu": 1}), team="new"),
+    "update": lambda s: s.update(1, held=False, team="new", priority=2),
+    "set_quota": lambda s: s.set_quota("new", gs.Quota({"gpu": 8})),
+    "reserve": lambda s: s.reserve("new", gs.Reservation("1-2", 1, 9, teams=["x", "y"])),
+    "unreserve": lambda s: s.unreserve("upgrade"),
+}
+
+
+@pytest.mark.parametrize("call", CHANGES.values(), ids=CHANGES)
+def test_nor_in_a_live_change(call):
+    def but_for_teams(scheduler):
+        """A new team's name may stay known, with no job and no quota."""
+        *rest, saved = saved_state(scheduler)
+        return rest, saved | {"teams": None}
+
+    assert fail_each_allocation(untouched_scheduler, call, but_for_teams)
+
+
 def replayed(**options):
     return gs.simulate(gs.Cluster.uniform(8), gs.Trace([0, 1, 1], [5, 5, 2], [2, 7, 3]), **options)
 
@@ -201,7 +269,8 @@ def fail_each_allocation(new_scheduler, call, state=state):
         except MemoryError:
             assert state(scheduler) == before
         finally:
-            fail_allocation(0)
+            left = fail_allocation(0)
+    assert left, "a failure was swallowed"
     call(untroubled)
     for each in scheduler, untroubled:
         each.step(2)

@@ -5,16 +5,18 @@
  *
  * Functions that take a PyObject need the GIL, and on failure return NULL or -1 with a Python exception set.
  * All others may be called with or without the GIL, from any thread, and return a status. A call that does not
- * return GANGSCHED_OK has changed nothing. They take the GIL themselves only to run a policy or an order written
- * in Python, to word a GANGSCHED_FAILED, and to catch up after Python has changed a cluster's nodes or a
- * scheduler's jobs: so do not hold the GIL while you wait for a thread that calls them. */
+ * return GANGSCHED_OK has changed nothing. They take the GIL themselves where that is said below, to run a policy
+ * or an order written in Python, to word a GANGSCHED_FAILED, to catch up after Python has changed a cluster's nodes
+ * or a scheduler's jobs, and to look for Ctrl-C during a long call in the main thread. So do not hold the GIL while
+ * you wait for a thread that calls them. */
 #ifndef GANGSCHED_H
 #define GANGSCHED_H
 
 #include <Python.h>
+#include <math.h>
 #include <stdint.h>
 
-#define GANGSCHED_API_VERSION 1
+#define GANGSCHED_API_VERSION 2
 
 /* A handle is valid for as long as you hold a reference to the Cluster or Scheduler that it came from. */
 typedef struct gangsched_cluster gangsched_cluster;
@@ -32,7 +34,7 @@ enum {
     GANGSCHED_NO_ROOM = 1,    /* The gang was not placed. This is an answer, not an error. */
     GANGSCHED_INVALID = -1,   /* A bad argument, or a call that is not allowed now. */
     GANGSCHED_TOO_SMALL = -2, /* The caller's array is too short, and `count` says how long it must be. */
-    GANGSCHED_FAILED = -3     /* Memory ran out, a policy or an order failed, or a wait was interrupted. */
+    GANGSCHED_FAILED = -3     /* Memory ran out, a policy or an order failed, or the call was interrupted. */
 };
 
 /* A decision's kind, and its reason. */
@@ -49,6 +51,71 @@ typedef struct {
     int64_t members;
     int64_t members_before;
 } gangsched_decision;
+
+/* The options of Scheduler.submit. Start from gangsched_default_terms(). */
+typedef struct {
+    double estimate;  /* INFINITY for none. */
+    double submitted; /* NAN for the time of the next step. */
+    int32_t priority;
+    int32_t team;
+    int32_t preemptible;
+    int32_t preempts;
+    int32_t held;
+} gangsched_terms;
+
+static inline gangsched_terms gangsched_default_terms(void) {
+    gangsched_terms terms = {INFINITY, NAN, 0, GANGSCHED_NO_TEAM, 1, 1, 0};
+    return terms;
+}
+
+/* The terms that `update` is to change, joined with |. */
+enum { GANGSCHED_SET_ESTIMATE = 1, GANGSCHED_SET_PRIORITY = 2, GANGSCHED_SET_TEAM = 4, GANGSCHED_SET_HELD = 8 };
+
+/* A job's state. */
+enum { GANGSCHED_WAITING, GANGSCHED_HELD, GANGSCHED_RUNNING, GANGSCHED_STOPPING };
+
+typedef struct {
+    gangsched_terms terms; /* A job without an estimate of its own has the scheduler's default. */
+    int32_t state;
+    double started;      /* NAN if it waits. */
+    int64_t members;     /* 0 if it waits. */
+    int64_t unconfirmed; /* The members that it must give up before `stopped`, or 0. */
+} gangsched_job_status;
+
+/* In the resource's own units, such as 0.5 of "cpu". */
+typedef struct {
+    const char *resource;
+    double amount;
+} gangsched_amount;
+
+/* The nodes are set aside from `start` until just before `end`, which may be INFINITY, for the teams if any. */
+typedef struct {
+    const int32_t *nodes;
+    int64_t node_count;
+    double start;
+    double end;
+    const int32_t *teams;
+    int64_t team_count;
+} gangsched_reservation;
+
+typedef struct {
+    int64_t job;
+    double start; /* INFINITY if there is none. */
+} gangsched_expected_start;
+
+/* The reasons of Scheduler.explain. */
+enum {
+    GANGSCHED_WHY_RUNNING, GANGSCHED_WHY_STOPPING, GANGSCHED_WHY_PREEMPTING, GANGSCHED_WHY_HELD, GANGSCHED_WHY_QUOTA,
+    GANGSCHED_WHY_RESERVATION, GANGSCHED_WHY_NEVER, GANGSCHED_WHY_QUEUE, GANGSCHED_WHY_ROOM
+};
+
+typedef struct {
+    int32_t reason;
+    int32_t has_job_ahead;
+    int64_t job_ahead;
+    double start;   /* When it started or is expected to, or INFINITY. */
+    char text[512]; /* A sentence in UTF-8, which names the job ahead, the reservation or the team. */
+} gangsched_explanation;
 
 /* The kind of a change to a fan-out, and its service if it is to the node with all its pods and watches. */
 enum { GANGSCHED_JOIN, GANGSCHED_LEAVE, GANGSCHED_UNREADY, GANGSCHED_READY };
@@ -110,6 +177,29 @@ typedef struct {
                        int64_t *count);
     /* No other call on it may be under way, or follow. NULL is ignored. */
     void (*fanout_close)(gangsched_fanout *fanout);
+
+    /* Since version 2. */
+    int (*submit_with)(gangsched_scheduler *scheduler, int64_t job, gangsched_gang *gang,
+                       const gangsched_terms *terms);
+    /* It reads only the terms that `which` names. */
+    int (*update)(gangsched_scheduler *scheduler, int64_t job, int which, const gangsched_terms *terms);
+    int (*job_status)(gangsched_scheduler *scheduler, int64_t job, gangsched_job_status *out);
+    /* The jobs that have a stop or a shrink to confirm, and the nodes of the members that one must give up. */
+    int (*unconfirmed)(gangsched_scheduler *scheduler, int64_t *out, int64_t capacity, int64_t *count);
+    int (*unconfirmed_members)(gangsched_scheduler *scheduler, int64_t job, int32_t *out, int64_t capacity,
+                               int64_t *count);
+    /* The time of the last step, or -INFINITY before the first. */
+    int (*now)(gangsched_scheduler *scheduler, double *out);
+    int (*wake_at)(gangsched_scheduler *scheduler, double *out);
+
+    /* These five take the GIL. Names are in UTF-8. */
+    int (*set_quota)(gangsched_scheduler *scheduler, const char *team, const gangsched_amount *guaranteed,
+                     int64_t guaranteed_count, const gangsched_amount *limit, int64_t limit_count);
+    int (*reserve)(gangsched_scheduler *scheduler, const char *name, const gangsched_reservation *reservation);
+    int (*unreserve)(gangsched_scheduler *scheduler, const char *name);
+    /* Every waiting job, in the order of the queue. */
+    int (*forecast)(gangsched_scheduler *scheduler, gangsched_expected_start *out, int64_t capacity, int64_t *count);
+    int (*explain)(gangsched_scheduler *scheduler, int64_t job, gangsched_explanation *out);
 } gangsched_api;
 
 /* Needs the GIL. Returns NULL, with a Python exception set, if gangsched is missing or too old. */

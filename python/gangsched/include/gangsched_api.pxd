@@ -15,6 +15,10 @@ cdef extern from "gangsched.h":
         GANGSCHED_START, GANGSCHED_STOP, GANGSCHED_RESIZE, GANGSCHED_REPAIR
         GANGSCHED_FOR_ROOM, GANGSCHED_FOR_FAILURE, GANGSCHED_FOR_PREEMPTION
         GANGSCHED_NO_TEAM
+        GANGSCHED_SET_ESTIMATE, GANGSCHED_SET_PRIORITY, GANGSCHED_SET_TEAM, GANGSCHED_SET_HELD
+        GANGSCHED_WAITING, GANGSCHED_HELD, GANGSCHED_RUNNING, GANGSCHED_STOPPING
+        GANGSCHED_WHY_RUNNING, GANGSCHED_WHY_STOPPING, GANGSCHED_WHY_PREEMPTING, GANGSCHED_WHY_HELD, GANGSCHED_WHY_QUOTA
+        GANGSCHED_WHY_RESERVATION, GANGSCHED_WHY_NEVER, GANGSCHED_WHY_QUEUE, GANGSCHED_WHY_ROOM
         GANGSCHED_JOIN, GANGSCHED_LEAVE, GANGSCHED_UNREADY, GANGSCHED_READY
         GANGSCHED_WHOLE_NODE
         GANGSCHED_WATCH_EVENTS, GANGSCHED_FIRST_LISTS
@@ -27,6 +31,47 @@ cdef extern from "gangsched.h":
         int32_t reason
         int64_t members
         int64_t members_before
+
+    ctypedef struct gangsched_terms:
+        double estimate
+        double submitted
+        int32_t priority
+        int32_t team
+        int32_t preemptible
+        int32_t preempts
+        int32_t held
+
+    gangsched_terms gangsched_default_terms() noexcept nogil
+
+    ctypedef struct gangsched_job_status:
+        gangsched_terms terms
+        int32_t state
+        double started
+        int64_t members
+        int64_t unconfirmed
+
+    ctypedef struct gangsched_amount:
+        const char* resource
+        double amount
+
+    ctypedef struct gangsched_reservation:
+        const int32_t* nodes
+        int64_t node_count
+        double start
+        double end
+        const int32_t* teams
+        int64_t team_count
+
+    ctypedef struct gangsched_expected_start:
+        int64_t job
+        double start
+
+    ctypedef struct gangsched_explanation:
+        int32_t reason
+        int32_t has_job_ahead
+        int64_t job_ahead
+        double start
+        char text[512]
 
     ctypedef struct gangsched_traffic:
         double start
@@ -58,5 +103,21 @@ cdef extern from "gangsched.h":
         int (*fanout_finish)(gangsched_fanout*) noexcept nogil
         int (*fanout_read)(gangsched_fanout*, int, int, gangsched_traffic*, int64_t, int64_t*) noexcept nogil
         void (*fanout_close)(gangsched_fanout*) noexcept nogil
+
+        int (*submit_with)(gangsched_scheduler*, int64_t, gangsched_gang*, const gangsched_terms*) noexcept nogil
+        int (*update)(gangsched_scheduler*, int64_t, int, const gangsched_terms*) noexcept nogil
+        int (*job_status)(gangsched_scheduler*, int64_t, gangsched_job_status*) noexcept nogil
+        int (*unconfirmed)(gangsched_scheduler*, int64_t*, int64_t, int64_t*) noexcept nogil
+        int (*unconfirmed_members)(gangsched_scheduler*, int64_t, int32_t*, int64_t, int64_t*) noexcept nogil
+        int (*now)(gangsched_scheduler*, double*) noexcept nogil
+        int (*wake_at)(gangsched_scheduler*, double*) noexcept nogil
+
+        int (*set_quota)(
+            gangsched_scheduler*, const char*, const gangsched_amount*, int64_t, const gangsched_amount*, int64_t
+        ) noexcept nogil
+        int (*reserve)(gangsched_scheduler*, const char*, const gangsched_reservation*) noexcept nogil
+        int (*unreserve)(gangsched_scheduler*, const char*) noexcept nogil
+        int (*forecast)(gangsched_scheduler*, gangsched_expected_start*, int64_t, int64_t*) noexcept nogil
+        int (*explain)(gangsched_scheduler*, int64_t, gangsched_explanation*) noexcept nogil
 
     const gangsched_api* gangsched_import() except NULL
