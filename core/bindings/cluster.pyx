@@ -11,6 +11,7 @@ from gangsched._core.placement.placing cimport fits, members_that_fit, place, po
 from gangsched._core.placement.query cimport BEST_FIT, FITS, NO, Policy
 from gangsched._core.placement.whole_nodes cimport place_lowest, release_quickly
 from gangsched._core.support.arena cimport Top
+from gangsched._core.support.interrupt cimport Patience, step_patiently
 from gangsched._core.support.lock cimport enter, leave
 from gangsched._core.support.memory cimport data_of
 
@@ -51,7 +52,9 @@ cdef int place_sizes(State* state, Request* one, const int64_t* sizes, Policy* p
     cdef Py_ssize_t i
     cdef Request request
     cdef Role role
+    cdef Patience patience = Patience(0, 0)
     for i in range(batch.count):
+        step_patiently(&patience)
         plain_request(&request, &role, one.roles.filter, sizes[i])
         place(state, &request, policy, &batch.allocations[i])
     return 0
@@ -59,7 +62,9 @@ cdef int place_sizes(State* state, Request* one, const int64_t* sizes, Policy* p
 
 cdef int place_requests(State* state, Request** requests, Policy* policy, Batch batch) except -1 nogil:
     cdef Py_ssize_t i
+    cdef Patience patience = Patience(0, 0)
     for i in range(batch.count):
+        step_patiently(&patience)
         place(state, requests[i], policy, &batch.allocations[i])
     return 0
 
@@ -145,7 +150,11 @@ cdef class ClusterBase(StateOwner):
         """Places the gangs, or else gangs of the given sizes on the nodes that suit the first."""
         cdef Batch batch = new_batch(self, len(gangs if sizes is None else sizes))
         cdef Ranker ranker = ranker_for(self, policy, rng)
-        compiled = [compiled_for(self, gang) for gang in gangs]
+        cdef Patience patience = Patience(0, 0)
+        compiled = []
+        for gang in gangs:
+            step_patiently(&patience)
+            compiled.append(compiled_for(self, gang))
         pointers = np.array([<size_t>&(<Compiled>each).request for each in compiled], np.uintp)
         cdef Request** requests = <Request**>data_of(pointers, sizeof(Request*), len(gangs))
         cdef const int64_t* size = NULL if sizes is None else <int64_t*>data_of(sizes, 8, batch.count)

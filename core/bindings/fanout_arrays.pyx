@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits
 from gangsched._core.bitmap.simd.kernels cimport MAX_NODES, words_for
+from gangsched._core.support.interrupt cimport Patience
 from gangsched._core.support.memory cimport data_of
 from gangsched._core.watch.endpoint_slices cimport Packing, Slice
 from gangsched._core.watch.fanout cimport (
@@ -114,8 +115,10 @@ def count_stream(
         batch_seconds=batch_seconds, interval_seconds=interval_seconds,
     )
     cdef Fanout fanout
+    cdef Patience patience = Patience(0, 0)
     times, kinds, node_column, service_column = columns
     memset(&fanout, 0, sizeof(Fanout))
+    fanout.patience = &patience
     try:
         start(&fanout, &settings, absent, services)
         feed(&fanout, times, kinds, node_column, service_column)

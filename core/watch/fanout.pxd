@@ -5,10 +5,11 @@
 # and `by_server` are right only after `fanout_finish`.
 #
 # Call `fanout_init`, then `fanout_add_service` for each service, `fanout_changes` for the changes in order
-# of time, `fanout_finish` once, and `fanout_free`. After a MemoryError, only `fanout_free` may be called.
+# of time, `fanout_finish` once, and `fanout_free`. After an exception, only `fanout_free` may be called.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 
+from gangsched._core.support.interrupt cimport Patience
 from gangsched._core.watch.endpoint_slices cimport Packing
 
 cdef enum Kind:
@@ -92,6 +93,7 @@ ctypedef struct Fanout:
     int waiting_first, waiting_count
     double now
     bint overflowed
+    Patience* patience  # Or NULL, where an interrupt would lose a count that cannot be made again.
     Ledger writes
     Ledger lists
 

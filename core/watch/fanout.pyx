@@ -6,6 +6,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport clear_bit, has_bit, set_bit, words_for
+from gangsched._core.support.interrupt cimport step_patiently
 from gangsched._core.support.memory cimport reserve, zeroed
 from gangsched._core.watch.endpoint_slices cimport (
     PRESENT, UNREADY, Objects, packing_free, packing_init, packing_objects, packing_set, packing_sync,
@@ -20,6 +21,11 @@ cdef enum:  # A node's flags.
     UP = 1
     WATCHING = 2
     JOINED = 4  # It is in `joined`.
+
+
+cdef inline int allow_interrupt(Fanout* fanout) except -1 nogil:
+    """Before each piece of work that visits every service or every node."""
+    return step_patiently(fanout.patience) if fanout.patience != NULL else 0
 
 
 cdef int ledger_init(Ledger* ledger, const Settings* settings) except -1 nogil:
@@ -58,6 +64,7 @@ cdef int fanout_add_service(
     cdef Service* service = &fanout.services[fanout.added]
     cdef int node, words = words_for(settings.nodes)
     cdef Objects before_the_stream
+    allow_interrupt(fanout)
     fanout.added += 1
     packing_init(&service.packing, settings.nodes, settings.limit, settings.sliced)
     service.behind = <int32_t*>zeroed(settings.relays * sizeof(int32_t))
@@ -157,6 +164,7 @@ cdef int list_and_watch(Fanout* fanout, int node) except -1 nogil:
     cdef int index, server
     cdef Service* service
     cdef Count count
+    allow_interrupt(fanout)
     fanout.nodes[node] |= WATCHING
     for index in range(fanout.added):
         service = &fanout.services[index]
@@ -214,6 +222,7 @@ cdef inline int change_pod(Fanout* fanout, int index, int node, int kind) except
 
 cdef int change_node(Fanout* fanout, int node, int kind) except -1 nogil:
     cdef int index
+    allow_interrupt(fanout)
     if kind == LEAVE:
         stop_watching(fanout, node)
         fanout.nodes[node] &= ~UP
@@ -279,5 +288,6 @@ cdef int fanout_finish(Fanout* fanout) except -1 nogil:
     cdef int node
     advance(fanout, INFINITY)
     for node in range(fanout.settings.nodes):
+        allow_interrupt(fanout)
         stop_watching(fanout, node)
     return TOO_MANY_BYTES if fanout.overflowed else COUNTED
