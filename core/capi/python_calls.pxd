@@ -1,3 +1,3 @@
 from gangsched_api cimport gangsched_api
 
-cdef int fill_python_calls(gangsched_api* api, quota_class, reservation_class) except -1
+cdef void fill_python_calls(gangsched_api* api) noexcept

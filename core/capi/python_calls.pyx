@@ -11,7 +11,6 @@ from gangsched._core.capi.status cimport attempt_with_python, check_array, copy_
 
 # In the order of the header's GANGSCHED_WHY_ constants.
 cdef tuple REASONS = ("running", "stopping", "preempting", "held", "quota", "reservation", "never", "queue", "room")
-cdef object Quota, Reservation
 
 ctypedef struct Amounts:
     const gangsched_amount* entries
@@ -85,8 +84,8 @@ cdef dict amounts_of(str what, Amounts given):
 
 cdef do_set_quota(scheduler, const Arguments* given):
     try:
-        quota = Quota(amounts_of("guaranteed", given.guaranteed), limit=amounts_of("limit", given.limit))
-        scheduler.set_quota(text_of("team", given.name), quota)
+        guaranteed, limit = amounts_of("guaranteed", given.guaranteed), amounts_of("limit", given.limit)
+        scheduler.set_quota(text_of("team", given.name), scheduler._quota_class(guaranteed, limit=limit))
     except ValueError as error:
         return refused(error)
     return GANGSCHED_OK
@@ -112,7 +111,8 @@ cdef reservation_of(scheduler, const gangsched_reservation* given):
         if not 1 <= given.teams[i] <= len(names):
             raise ValueError(f"unknown team {given.teams[i]}")
     teams = [names[given.teams[i] - 1] for i in range(given.team_count)]
-    return Reservation([given.nodes[i] for i in range(given.node_count)], given.start, given.end, teams)
+    nodes = [given.nodes[i] for i in range(given.node_count)]
+    return scheduler._reservation_class(nodes, given.start, given.end, teams)
 
 
 cdef do_reserve(scheduler, const Arguments* given):
@@ -185,9 +185,6 @@ cdef int explain(gangsched_scheduler* scheduler, int64_t job, gangsched_explanat
     return invalid("out is NULL", 0) if out == NULL else through_python(scheduler, do_explain, &given)
 
 
-cdef int fill_python_calls(gangsched_api* api, quota_class, reservation_class) except -1:
-    global Quota, Reservation
-    Quota, Reservation = quota_class, reservation_class
+cdef void fill_python_calls(gangsched_api* api) noexcept:
     api.set_quota, api.reserve, api.unreserve = set_quota, reserve, unreserve
     api.forecast, api.explain = forecast, explain
-    return 0

@@ -14,13 +14,13 @@ from gangsched._core.capi.status cimport last_error
 cdef gangsched_api api
 
 
-def c_api_table(check_fanout, quota_class, reservation_class):
+def c_api_table(check_fanout):
     """The capsule. `check_fanout` is the Python API's check of a fan-out's services and options."""
     api.version, api.last_error = GANGSCHED_API_VERSION, last_error
     fill_cluster_calls(&api)
     fill_scheduler_handles(&api)
     fill_scheduler_calls(&api)
     fill_scheduler_queries(&api)
-    fill_python_calls(&api, quota_class, reservation_class)
+    fill_python_calls(&api)
     fill_fanout_calls(&api, check_fanout)
     return PyCapsule_New(&api, "gangsched._C_API", NULL)

@@ -27,7 +27,7 @@ from gangsched._sim.simulate import simulate
 from gangsched._sim.workload import generate_trace
 from gangsched.fanout._count import checked_stream as _checked_stream
 
-_C_API = _c_api_table(_checked_stream, Quota, Reservation)
+_C_API = _c_api_table(_checked_stream)
 
 
 def _pickler(_owner: object) -> _typing.Any:

@@ -247,9 +247,7 @@ def run_storm(
     list_bytes: NDArray[np.float64],
     rules: dict[str, float],
 ) -> dict[str, Any]: ...
-def c_api_table(
-    check_fanout: Callable[..., object], quota_class: type, reservation_class: type
-) -> object: ...
+def c_api_table(check_fanout: Callable[..., object]) -> object: ...
 
 __all__ = [
     "CLIENT",

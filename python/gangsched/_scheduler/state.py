@@ -30,6 +30,8 @@ class SchedulerState(SchedulerBase):
     _shortcuts: ClassVar[bool] = (
         True  # Tests turn every cache and short cut off, and expect the same decisions.
     )
+    _quota_class: ClassVar = Quota  # These two are for the C API, which may import nothing above the core.
+    _reservation_class: ClassVar = Reservation
     _cluster: Cluster
     _rules: Rules
     _reservations: dict[str, Reservation]
