@@ -37,7 +37,9 @@ def starts_under_stream(s, first, watched, kinds, *, estimates=True):
                 s.submit(
                     queued[-1], gang, team=team, preemptible=preemptible, estimate=100 if estimates else None
                 )
+        passes = itertools.count()
         while decisions := s.step(now):
+            assert next(passes) < 100, "the decisions do not end"
             for decision in decisions:
                 name = decision.job
                 if decision.kind == "start":
@@ -65,28 +67,33 @@ def gpus_of(gang):
     "limits",
     "limits pools shared priorities",
     "borrowers pools shared priorities",
-    "entitled",
-    "entitled pools shared topology",
+    "rivals",
+    "rivals pools shared topology",
+    "teammates pools shared topology",
 )
 def test_every_job_that_could_run_starts(backfill, features):
-    """With "borrowers" the stream has no guarantee. With "entitled" it has, and so have the jobs that are watched."""
+    """A stream of "borrowers" has no guarantee.
+
+    One of "rivals" or "teammates" has, so it may starve a job that is not entitled. Then only the jobs that fit team
+    a's guarantee are watched, and the stream is either all of other teams or all of that one.
+    """
+    entitled = "rivals" in features or "teammates" in features
     waited = 0
     for seed, rng in seeded(4):
         (cluster, options), first = setting(rng, features), cases.jobs(rng, 12, features, span=0)
         quotas, teams = cases.quotas(rng), cases.TEAMS
         if "borrowers" in features:
             options["quotas"], teams = {**quotas, "c": gs.Quota()}, ["c"]
-        elif "entitled" in features:
-            options["quotas"] = quotas
+        elif entitled:
+            options["quotas"] = {**quotas, "a": gs.Quota({"gpu": 32}, limit=rng.choice([None, {"gpu": 48}]))}
+            teams = ["b", "c"] if "rivals" in features else ["a"]
         elif "limits" in features:
             options["quotas"] = {team: gs.Quota(limit=quota.limit) for team, quota in quotas.items()}
         options.update(backfill=backfill, order=rng.choice(["fifo", "shortest"]))
         watched = [row for row, start in enumerate(starts_of(cluster, first, **options)) if start < math.inf]
-        if "entitled" in features:
+        if entitled:
             watched = [
-                row
-                for row in watched
-                if 0 < gpus_of(first[row]["gang"]) <= quotas[first[row]["team"]].guaranteed["gpu"]
+                row for row in watched if first[row]["team"] == "a" and 0 < gpus_of(first[row]["gang"]) <= 32
             ]
         s, estimates = scheduler_with(cluster, first, **options), rng.random() < 0.5
         for row in range(0 if estimates else len(first)):
