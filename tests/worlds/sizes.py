@@ -18,7 +18,7 @@ LARGE = [
     World(EQUAL, 3, "node pair gpu cpu", 3, **EVERYTHING),
     World(MIXED, 3, "node pair elastic gpus elastic-gpus", 2, estimates=(10,), ends=True),
     World(EQUAL, 4, "node pair", 4, teams="ac"),
-    World(EQUAL, 4, "pair gpu", 2, estimates=(10,), backfill="conservative"),
+    World(EQUAL, 4, "pair gpu", 2, teams="ab", estimates=(10,), backfill="conservative"),
     World(LARGER, 3, "triple gpus", 2, estimates=(10, 20), backfill=2, order="shortest"),
     World(EQUAL, 3, "pair gpu", 2, preemptible=(True, False), ends=True),
     World(MIXED, 3, "node pair gpu", 2, estimates=(10,), order="fair", batches=True),
