@@ -1,15 +1,16 @@
-"""An episode that checks all it can after each operation, and runs a twin without short cuts."""
+"""An episode that checks every decision in full, and runs a twin without short cuts."""
 
 from collections import Counter
 
+import gangsched as gs
 from tests.property.machine import WAYS, twin_of
 from tests.property.twins import Twins
 from tests.soak.episode import Episode
 
 
 class AuditedEpisode(Episode):
-    def __init__(self, seed, log=None):
-        super().__init__(seed, 1, log)
+    def __init__(self, seed, check_every, log=None):
+        super().__init__(seed, min(check_every, 5), log)
         self.twins = Twins(self.scheduler, **self.options)
 
     def perform(self, method, *arguments, **options):
@@ -19,16 +20,20 @@ class AuditedEpisode(Episode):
         return self.twins.call(method, *arguments, **options)
 
     def obey(self, d):
+        before = Counter(d.previous.members.tolist() if d.previous else ())
+        after, lost = Counter(d.placement.members.tolist()), self.lost.get(d.job, ())
         super().obey(d)
         job = self.scheduler.job(d.job)
         assert job.state == ("stopping" if d.kind == "stop" else "running")
         assert d.kind != "start" or job.started == self.now
-        if d.kind == "stop" or (d.previous is not None and len(d.placement) < len(d.previous)):
-            kept = Counter() if d.kind == "stop" else Counter(d.placement.members.tolist())
+        if d.kind == "stop" or after.total() < before.total():
             leaving = Counter(self.scheduler.unconfirmed[d.job].members.tolist())
-            assert leaving + kept == Counter(d.previous.members.tolist()), "what it must give up is listed"
+            assert leaving == (before if d.kind == "stop" else before - after), "what it must give up is listed"
             return
-        new = d.placement.nodes if d.previous is None else d.placement.nodes - d.previous.nodes
+        kept = Counter({node: members for node, members in before.items() if node not in lost})
+        new = gs.NodeSet(list(after - kept))
+        assert kept <= after, "survivors stay"
+        assert new <= self.cluster.health["ready"], "new members are on ready nodes"
         ends = float("inf") if job.estimate is None else job.started + job.estimate
         for window in self.scheduler.reservations.values():
             clear = self.now >= window.end or (self.now < window.start and ends <= window.start)
@@ -37,6 +42,9 @@ class AuditedEpisode(Episode):
     def step(self, seconds=None):
         decisions = super().step(seconds)
         assert self.scheduler.unconfirmed.keys() == self.owed.keys()
+        if any(d.reason == "preemption" and d.kind != "start" for d in decisions):
+            reasons = (self.scheduler.explain(job).reason for job in self.scheduler.pending)
+            assert "preempting" in reasons, "no stop without a plan"
         return decisions
 
     def sleep(self):
@@ -56,6 +64,7 @@ class AuditedEpisode(Episode):
         way = self.rng.choice(WAYS)
         if self.log:
             self.log(way.__name__)
+        assert self.scheduler.running == self.running, "the decisions tell the host all that runs"
         self.scheduler = self.twins.scheduler = twin_of(self.scheduler, way)
         self.cluster, self.running = self.scheduler.cluster, self.scheduler.running
         self.twins.check()

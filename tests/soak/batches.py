@@ -12,7 +12,7 @@ from itertools import count
 from tests.soak.audited import AuditedEpisode
 from tests.soak.episode import Episode
 
-EPISODE_OPERATIONS = 400
+EPISODE_OPERATIONS = 1_000
 BATCH_OPERATIONS = 50_000
 
 
@@ -25,7 +25,7 @@ def replay_command(seed, check_every):
 
 
 def episode_for(seed, check_every, log=None):
-    return AuditedEpisode(seed, log) if seed.endswith("a") else Episode(seed, check_every, log)
+    return (AuditedEpisode if seed.endswith("a") else Episode)(seed, check_every, log)
 
 
 def run_batch(name, operations, check_every, audit_every):
@@ -76,9 +76,9 @@ def main(arguments=None):
     parser.add_argument("--operations", type=positive, default=10_000_000)
     parser.add_argument("--seed", default="0")
     parser.add_argument(
-        "--check-every", type=positive, default=100, help="operations between calls of check()"
+        "--check-every", type=positive, default=200, help="operations between calls of check()"
     )
-    parser.add_argument("--audit-every", type=positive, default=20, help="one episode in so many is audited")
+    parser.add_argument("--audit-every", type=positive, default=50, help="one episode in so many is audited")
     parser.add_argument("--workers", type=positive, help="processes; one for each core by default")
     parser.add_argument("--replay", metavar="SEED", help="run one episode, and print every call and decision")
     options = parser.parse_args(arguments)

@@ -52,6 +52,17 @@ def random_gang(rng, nodes, variety):
     return random_role(rng, rng.choice((2, nodes // 2, nodes)), variety)
 
 
+def random_terms(rng):
+    return {
+        "estimate": rng.choice(ESTIMATES),
+        "priority": rng.choice(PRIORITIES),
+        "team": rng.choice((None, *TEAMS)),
+        "preemptible": rng.random() < 0.85,
+        "preempts": rng.random() < 0.85,
+        "held": rng.random() < 0.04,
+    }
+
+
 def random_quota(rng, nodes):
     resource, guaranteed = rng.choice(("gpu", "gpu", "cpu")), rng.randint(0, 2 * nodes)
     limit = rng.choice((None, {resource: guaranteed + rng.randint(0, 2 * nodes)}, {"gpu": 3 * nodes}))

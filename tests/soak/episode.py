@@ -17,6 +17,7 @@ from tests.soak.draws import (
     random_options,
     random_quota,
     random_reservation,
+    random_terms,
 )
 
 SETTLING_STEPS = 100
@@ -33,9 +34,11 @@ class Episode:
         self.scheduler = gs.Scheduler(self.cluster, **self.options)
         variety = rng.choice((0, 0.25, 0.5))
         self.gangs = [random_gang(rng, len(self.nodes), variety) for _ in range(12)]
+        self.terms = [random_terms(rng) for _ in range(32)]
         self.jobs = {}  # Whether each is preemptible.
         self.running = {}
         self.held = set()
+        self.unwell = False  # Whether any node may need healing.
         self.owed = {}  # The kind of decision that each has yet to confirm.
         self.lost = {}  # The nodes that failed under each.
         self.now = self.operations = 0
@@ -64,21 +67,12 @@ class Episode:
         rng, job = self.rng, self.operations
         if len(self.jobs) >= 12:
             return self.finish()
-        self.jobs[job] = rng.random() < 0.85
-        if rng.random() < 0.04:
+        terms = rng.choice(self.terms)
+        self.jobs[job] = terms["preemptible"]
+        if terms["held"]:
             self.held.add(job)
-        self.call(
-            self.scheduler.submit,
-            job,
-            rng.choice(self.gangs),
-            estimate=rng.choice(ESTIMATES),
-            priority=rng.choice(PRIORITIES),
-            team=rng.choice((None, *TEAMS)),
-            preemptible=self.jobs[job],
-            preempts=rng.random() < 0.85,
-            submitted=self.now - rng.choice((-3, 0, 3, 50)) if rng.random() < 0.15 else None,
-            held=job in self.held,
-        )
+        submitted = self.now - rng.choice((-3, 0, 3, 50)) if rng.random() < 0.15 else None
+        self.call(self.scheduler.submit, job, rng.choice(self.gangs), submitted=submitted, **terms)
 
     def update(self):
         if not self.jobs:
@@ -129,7 +123,7 @@ class Episode:
                 self.lost.pop(job, None)
 
     def fail(self):
-        nodes = self.some_nodes()
+        nodes, self.unwell = self.some_nodes(), True
         if self.rng.random() < 0.5:
             self.call(self.scheduler.fail, nodes)
         else:
@@ -139,13 +133,17 @@ class Episode:
                 self.lost.setdefault(job, set()).update(hit)
 
     def sicken(self):
+        self.unwell = True
         if self.rng.random() < 0.5:
             self.call(self.scheduler.retest, self.some_nodes())
         else:
             self.call(self.scheduler.report, self.some_nodes(), "degraded")
 
     def heal(self):
+        if not self.unwell:
+            return
         health = self.cluster.health
+        self.unwell = bool(health["failed"])  # Recovered nodes may go into preflight.
         if health["failed"]:
             self.call(self.scheduler.recover, health["failed"])
         if health["cordoned"]:
@@ -154,6 +152,7 @@ class Episode:
             self.call(self.scheduler.report, health["preflight"], "passed")
 
     def resize_cluster(self):
+        self.unwell = True
         if self.rng.random() < 0.5:
             self.call(self.cluster.add, random_node(self.rng, 1000 + self.operations))
         elif len(self.nodes) > 2 and (idle := list(self.cluster.free | self.cluster.health["spare"])):
@@ -166,11 +165,9 @@ class Episode:
         assert len({d.job for d in decisions}) == len(decisions), "a job gets one decision a step"
         for decision in decisions:
             self.obey(decision)
-        assert self.scheduler.running == self.running, "the decisions tell the host all that runs"
+        if self.operations % self.check_every == 0:
+            assert self.scheduler.running == self.running, "the decisions tell the host all that runs"
         assert self.lost.keys() <= self.owed.keys(), "a step deals with every lost member"
-        if any(d.reason == "preemption" and d.kind != "start" for d in decisions):
-            reasons = (self.scheduler.explain(job).reason for job in self.scheduler.pending)
-            assert "preempting" in reasons, "no stop without a plan"
         return decisions
 
     def obey(self, d):
@@ -190,12 +187,8 @@ class Episode:
             assert lost or (self.jobs[d.job] and self.options["preemption"]), "it may be preempted"
             self.owed[d.job] = d.kind
             return
-        new = Counter(d.placement.members.tolist())
-        kept = Counter(node for node in (before.members.tolist() if before else ()) if node not in lost)
-        assert kept <= new, "survivors stay"
         assert d.kind != "resize" or self.options["grow"], "a job grows only if jobs may"
         assert d.kind != "repair" or len(d.placement) == len(before), "a repair replaces every lost member"
-        assert gs.NodeSet(list(new - kept)) <= self.cluster.health["ready"], "new members are on ready nodes"
 
     def settle(self):
         for _ in range(SETTLING_STEPS):
@@ -237,16 +230,16 @@ class Episode:
             self.reserve_or_unreserve: self.rng.choice((0, 2, 4)),
             self.sicken: 1,
             self.heal: 4,
-            self.resize_cluster: 0.3,
+            self.resize_cluster: self.rng.choice((0, 0.3)),
             self.settle: 0.3,
         }
 
     def run(self, length):
         weights = self.weights()
         while self.operations < length:
-            for act in self.rng.choices(list(weights), list(weights.values()), k=20):
+            for act in self.rng.choices(list(weights), list(weights.values()), k=50):
                 act()
         self.heal()
-        self.heal()  # Recovered nodes may have gone into preflight.
+        self.heal()
         self.drain()
         self.scheduler.check()

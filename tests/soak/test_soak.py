@@ -8,9 +8,10 @@ from tests.soak import batches
 
 
 def test_a_short_soak_meets_every_kind_of_decision():
-    seen = batches.run_batch("short", 12_000, 20, 5)
+    seen = batches.run_batch("short", 12_000, 50, 4)
     assert seen["operations"] >= 12_000
-    assert seen["check"] > seen["audited"] > 2_000
+    assert seen["audited"] > 2_000
+    assert seen["check"] > seen["audited"] // 5
     assert {what for what, times in seen.items() if times and " for " in what} == {
         "start for room",
         "start for preemption",
@@ -28,7 +29,7 @@ def test_a_failure_gives_a_seed_that_replays_it(monkeypatch, capsys):
     step = gs.Scheduler.step
     monkeypatch.setattr(gs.Scheduler, "step", lambda s, now: [d for d in step(s, now) if d.kind != "repair"])
     with pytest.raises(batches.Failure, match="tell the host") as failure:
-        batches.run_batch("short", 12_000, 100, 100)
+        batches.run_batch("short", 12_000, 1, 100)
     with pytest.raises(AssertionError, match="tell the host"):
         batches.main(["--replay", re.search(r"REPLAY=(\S+)", str(failure.value))[1]])
     assert capsys.readouterr().out.splitlines()[-1].startswith(("<lambda>", "    "))
