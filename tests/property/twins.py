@@ -94,6 +94,7 @@ class Twins:
 
         assert plain(decisions) == plain(self.uncached.step(now)), "short cuts change no decision"
         assert claims_of(s) == claims_of(self.uncached), "short cuts change no claim"
+        assert s.pending == self.uncached.pending
         assert not decisions or now >= wake_at, f"nothing is decided before wake_at, which was {wake_at}"
         for key, (used, limit) in limited_usage(s).items():
             assert used <= max(limit, usage[key][0]), f"no decision takes a team over its limit: {key}"
@@ -123,10 +124,6 @@ class Twins:
     def check(self):
         s, twin = self.scheduler, self.uncached
         s.check()
-        assert set(s.pending) == set(twin.pending)
-        assert s.pending == twin.pending or callable(
-            s.order
-        )  # A pass that is undone keeps a function's scores.
         assert s.cluster.health == twin.cluster.health
         assert plain(s.running) == plain(twin.running)
         assert plain(s.unconfirmed) == plain(twin.unconfirmed)

@@ -282,7 +282,8 @@ class World:
             self.marks = {mark: marked - nodes for mark, marked in self.marks.items()}
 
     def state(self):
-        self.check()
+        """Without the order of the queue: a pass that is undone leaves its dates and scores until the next."""
+        self.check_jobs_and_nodes()
         return claims_of(self.twins.scheduler), self.cluster.health
 
     def step(self, attempt=None, seconds=None):
@@ -378,14 +379,17 @@ class World:
             assert usage == self.rules.teams.usage(job.team)
 
     def check(self):
+        self.check_jobs_and_nodes()
+        if self.order:
+            self.rules.fair_ties = pending = self.scheduler.pending
+            assert [name for name in pending if not self.rules.jobs[name].held] == self.rules.pending
+
+    def check_jobs_and_nodes(self):
         scheduler, rules = self.scheduler, self.rules
         self.twins.check()
         assert plain(scheduler.running) == rules.running
         owed = {job.name: job.surplus or job.placement for job in rules.having("owes")}
         assert plain(scheduler.unconfirmed) == owed
-        if self.order:
-            rules.fair_ties = scheduler.pending
-            assert [name for name in scheduler.pending if not rules.jobs[name].held] == rules.pending
         for job in rules.jobs.values():
             self.check_job(job)
         health, seen = self.cluster.health, set()

@@ -119,7 +119,7 @@ class Timeline:
         needed = set(self.unsettled) if reservations else set()
         for each in reservations:
             time = inf if self.guessed else each.end if self.depth > 1 else each.start
-            lasting = [job for job in victims if job.ends > time or (time == inf and not self.guessed)]
+            lasting = [job for job in victims if job.ends > time or (each.start == inf and not self.guessed)]
             whole = [hold for job in lasting for hold in job.holds(job.placement) if not hold.requests]
             needed |= each.nodes - nodes_in(whole)
         return needed

@@ -28,7 +28,9 @@ class AuditedEpisode(Episode):
         assert d.kind != "start" or job.started == self.now
         if d.kind == "stop" or after.total() < before.total():
             leaving = Counter(self.scheduler.unconfirmed[d.job].members.tolist())
-            assert leaving == (before if d.kind == "stop" else before - after), "what it must give up is listed"
+            assert leaving == (before if d.kind == "stop" else before - after), (
+                "what it must give up is listed"
+            )
             return
         kept = Counter({node: members for node, members in before.items() if node not in lost})
         new = gs.NodeSet(list(after - kept))
