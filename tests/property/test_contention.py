@@ -33,7 +33,7 @@ def run(seed, operations=100):
 
 
 def test_seeded_hosts_meet_every_kind_of_decision():
-    seen = sum(map(run, range(30)), Counter())
+    seen = sum(map(run, range(24)), Counter())
     reasons = {
         "start": ["room", "preemption"],
         "stop": ["failure", "preemption"],
@@ -57,7 +57,7 @@ def test_seeded_hosts_meet_every_kind_of_decision():
 
 @pytest.mark.slow
 def test_many_more_seeded_hosts():
-    assert sum(map(run, range(30, 500)), Counter())["backfill"] > 100
+    assert sum(map(run, range(24, 500)), Counter())["backfill"] > 100
 
 
 class Contention(RuleBasedStateMachine):

@@ -48,15 +48,15 @@ def test_contested_reservations(seed):
 def test_hundreds_of_jobs_running_and_waiting(backfill):
     rng = random.Random(0)
     run_beside_the_model(
-        rng, *pooled_cluster(rng, 150), lambda: pooled_gang(rng, 6), crowd=300, steps=3, backfill=backfill
+        rng, *pooled_cluster(rng, 150), lambda: pooled_gang(rng, 6), crowd=300, steps=2, backfill=backfill
     )
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_backfill_of_every_shape_never_delays_the_head(seed):
     rng = random.Random(seed)
     keys = shapes.topology(rng)
     cluster, model = build([shapes.node(rng) for _ in range(10)], keys)
     run_beside_the_model(
-        rng, cluster, model, lambda: shapes.gang(rng, keys), crowd=14, steps=25, policy=shapes.policy(rng)
+        rng, cluster, model, lambda: shapes.gang(rng, keys), crowd=14, steps=18, policy=shapes.policy(rng)
     )

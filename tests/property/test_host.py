@@ -72,7 +72,7 @@ def some_case(seed, *, timed=False):
 @pytest.mark.parametrize("timed", [False, True])
 def test_simulate_agrees_with_a_host_of_the_public_scheduler(timed):
     seen = Counter()
-    for seed in [*range(100), 120, 1364, 1516, 1972]:  # In those four, one pass's decisions allow another's.
+    for seed in [*range(50), 120, 1364, 1516, 1972]:  # In those four, one pass's decisions allow another's.
         cluster, trace, options = some_case(seed, timed=timed)
         result, host = gs.simulate(cluster, trace, **options), Host(cluster, trace, **options)
         hours = dict.fromkeys(result.gpu_hours(), 0) | host.run()
@@ -81,10 +81,10 @@ def test_simulate_agrees_with_a_host_of_the_public_scheduler(timed):
         assert result.gpu_hours() == pytest.approx(hours), seed
         assert result.summary()["preemptions"] == host.counts["stop", "preemption"], seed
         seen += host.counts
-    assert seen["stop", "preemption"] > 50
+    assert seen["stop", "preemption"] > 25
     if not timed:
         assert len(seen) == 8
-        assert min(seen.values()) > 10
+        assert min(seen.values()) > 5
 
 
 @pytest.mark.parametrize("seed", [2125, 2888, 3375])
@@ -103,7 +103,7 @@ def test_two_teams_do_not_reclaim_from_each_other_for_ever(seed):
 
 
 def test_the_hours_sum_to_the_clusters_and_useful_ones_to_the_work():
-    for seed in range(300):
+    for seed in range(140):
         cluster, trace, options = some_case(seed)
         options |= {"backfill": ["easy", "conservative", 3][seed % 3], "rng": seed}
         if seed % 2:

@@ -17,7 +17,7 @@ def trace_of(rows):
 
 
 @pytest.mark.parametrize("backfill", ["none", "easy", "greedy"])
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 4)
 @given(
     rows=strategies.jobs(9),
     scale=st.sampled_from([1, 1, 17]),

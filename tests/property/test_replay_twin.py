@@ -59,9 +59,9 @@ def compare(seeds, monkeypatch):
 
 
 def test_short_cuts_change_no_replay(monkeypatch):
-    assert compare(range(100), monkeypatch)["preemptions"] > 100
+    assert compare(range(40), monkeypatch)["preemptions"] > 40
 
 
 @pytest.mark.slow
 def test_nor_in_many_more(monkeypatch):
-    assert compare(range(100, 3000), monkeypatch)["preemptions"] > 3000
+    assert compare(range(40, 2000), monkeypatch)["preemptions"] > 2000

@@ -81,13 +81,16 @@ class Teams:
         return self.usage(team) + claimed + self.outlook(team).promised
 
     def fair_shares(self, waiting):
-        """For each job, its team's dominant share if the team's earlier waiting jobs had started."""
+        """For each job, its team's dominant share if the team's earlier waiting jobs had started.
+
+        Jobs that wait aside count too. Whole nodes are a share of all that the cluster has ever had.
+        """
 
         def share(charge, whole_nodes):
             shares = (
                 Fraction(charge[name], max(self.cluster.capacity(name), 1)) for name in self.cluster.resources
             )
-            return max([Fraction(whole_nodes, len(self.cluster.nodes)), *shares])
+            return max([Fraction(whole_nodes, self.cluster.next_index), *shares])
 
         totals, shares = {None: 0}, {}
         for job in waiting:

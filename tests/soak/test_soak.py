@@ -31,7 +31,7 @@ def test_a_failure_gives_a_seed_that_replays_it(monkeypatch, capsys):
     with pytest.raises(batches.Failure, match="tell the host") as failure:
         batches.run_batch("short", 12_000, 1, 100)
     with pytest.raises(AssertionError, match="tell the host"):
-        batches.main(["--replay", re.search(r"REPLAY=(\S+)", str(failure.value))[1]])
+        batches.main(["--check-every=1", "--replay", re.search(r"REPLAY=(\S+)", str(failure.value))[1]])
     assert capsys.readouterr().out.splitlines()[-1].startswith(("<lambda>", "    "))
 
 
