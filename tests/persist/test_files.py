@@ -64,6 +64,24 @@ def test_version_1_loses_nothing_when_it_is_saved_again(path):
     assert path.read_bytes() == data
 
 
+def test_no_job_of_version_1_is_younger_than_one_that_comes_after_the_load(path):
+    last = len(DOCUMENT["scheduler"]["jobs"]) - 1
+    s = load_bytes(path, edited((["scheduler", "jobs", last, "since"], DOCUMENT["scheduler"]["now"] + 50)))
+    assert max(s.job(job).submitted for job in [*s.running, *s.pending]) == s.now
+
+
+def test_an_order_function_sees_the_waits_of_version_1(path):
+    def order(queue):
+        waits.update(zip(queue.job, queue.waited, strict=True))
+        return queue.waited
+
+    jobs, waits = [{"name": "unseen", "gang": 0}, {"name": "seen", "gang": 0, "since": -7}], {}
+    changes = {"order": None, "jobs": jobs, "settled_until": "-inf"}
+    path.write_bytes(edited(*((["scheduler", key], value) for key, value in changes.items())))
+    gs.load(path, order=order).step(100)
+    assert waits == {"unseen": 0, "seen": 107}
+
+
 def test_a_team_may_be_over_its_limit(path):
     s = load_bytes(path, edited((["scheduler", "quotas", "c"], {"limit": {"gpu": 1}})))
     assert (s.usage("c")["gpu"], s.quotas["c"]) == (24, gs.Quota(limit={"gpu": 1}))
