@@ -8,8 +8,8 @@ from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits,
 from gangsched._core.bitmap.simd.kernels cimport Piece, popcount
 from gangsched._core.cluster.availability cimport first_misfit
 from gangsched._core.cluster.state cimport (
-    MARKS, MAX_DEPTH, MAX_RESOURCES, PRESENT, Availability, Level, Mark, Need, Plan, charge, drop, free_state, keep,
-    mark_nodes, new_allocation, release, scratch_bits,
+    MARKS, MAX_DEPTH, MAX_RESOURCES, PRESENT, Availability, Level, Mark, Need, Plan, charge, drop, drop_indexes,
+    free_state, keep, mark_nodes, new_allocation, release, scratch_bits,
 )
 from gangsched._core.support.arena cimport Top, scratch
 from gangsched._core.support.lock cimport enter, leave
@@ -101,6 +101,7 @@ cdef class StateOwner:
                 <uint64_t*>data_of(level.span_bits, 8, 0),
             )
         self.state = state
+        drop_indexes(&self.state)
         mark_nodes(&self.state, PRESENT, state.marks[<int>PRESENT], True)
         self._catalog, self._layout, self._marks, self._occupancy = catalog, layout, marks, occupancy
         self._sharers, self._available = sharers, available

@@ -142,6 +142,7 @@ cdef class SchedulerBase:
         table.order, table.preemption, table.preflight = rules["order"], rules["preemption"], rules["preflight"]
         table.growth, table.default_estimate, table.shortcuts = rules["grow"], rules["default_estimate"], rules["shortcuts"]
         table.policy, table.score_queue, table.order_context = self.ranker.policy, ask_python, <void*>self
+        cluster.state.unindexed |= not table.shortcuts
         self.jobs, self.slots, self.ids_stale = {}, {}, True
 
     def _mirror(self, SchedulerBase source not None, StateOwner cluster not None, policy):
@@ -188,7 +189,7 @@ cdef class SchedulerBase:
     @property
     def _version(self):
         """It differs after any change."""
-        return self.table.state.changes, self.table.news, self.table.cycles, self.table.now
+        return self.table.state.changes, self.table.news, self.table.passes, self.table.now
 
     def _wake_at(self):
         cdef double time

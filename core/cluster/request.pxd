@@ -11,6 +11,7 @@ cdef enum:
 
 # The nodes that suit a role by labels, taints and capacity. Roles that the same nodes suit share one filter.
 ctypedef struct NodeFilter:
+    int64_t serial  # No other filter has it, unless it is 0.
     uint64_t* eligible
     uint64_t* usable  # Those that were ready, and their count, when State.health was `health`.
     int count

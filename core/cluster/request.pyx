@@ -7,6 +7,8 @@ from libc.string cimport memcpy
 from gangsched._core.cluster.state cimport STRETCH
 from gangsched._core.support.memory cimport zeroed
 
+cdef int64_t filters_made = 0
+
 
 @cython.final
 cdef class Eligible:
@@ -16,7 +18,9 @@ cdef class Eligible:
         self.filter.eligible = <uint64_t*>zeroed(2 * len(bitmap) + 64)
         cdef size_t end = <size_t>self.filter.eligible + <size_t>len(bitmap)
         self.filter.usable = <uint64_t*>((end + 63) & ~<size_t>63)  # On a cache line.
-        self.filter.health = -1
+        global filters_made
+        filters_made += 1
+        self.filter.serial, self.filter.health = filters_made, -1
         self.filter.barren = <int64_t*>zeroed((len(bitmap) // 8 // STRETCH + 1) * sizeof(int64_t))
         memcpy(self.filter.eligible, <const char*>bitmap, len(bitmap))
 

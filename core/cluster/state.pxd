@@ -26,6 +26,7 @@ cdef enum:
     BIN_DEPTH = 32
     STRETCH = 64  # Words. A large cluster notes which stretches have no idle node, and skips them.
     MAX_STRETCHES = 1024
+    INDEXES = 8
 
 # A node is READY if it is PRESENT and has none of the marks between.
 ctypedef enum Mark:
@@ -98,6 +99,13 @@ ctypedef struct State:
     int64_t health  # Counts changes to marks.
     int64_t versions  # Numbers the states of its schedulers' timelines.
     bint borrows  # Whether it is a snapshot, whose requests are another cluster's. Its counts are then far below 0.
+    # placement/room_index.pxd has these. Each index is one block, in which `stale` lies if it is of shared nodes.
+    void* indexes[INDEXES]
+    uint64_t* stale[INDEXES]
+    int64_t lookups
+    const Need* asked_for  # The last kind of member that had no index, and how often in a row that was.
+    int asked
+    bint unindexed  # For tests.
     Arena arena
     Bin bins[BINS]
     uint64_t* marks[<int>MARKS]
@@ -154,6 +162,7 @@ cdef Allocation* new_allocation(State* state, const Plan* plan, int names, int s
 cdef void charge(State* state, Allocation* allocation) noexcept nogil
 cdef void release(State* state, Allocation* allocation) noexcept nogil
 cdef Allocation* allocation_memory(size_t pieces) except NULL nogil
+cdef void drop_indexes(State* state) noexcept nogil
 cdef void free_state(State* state) noexcept nogil
 
 # References are dropped outside the lock, so they are counted atomically, except by their only owner.

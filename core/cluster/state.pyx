@@ -148,9 +148,25 @@ cdef Allocation* new_allocation(State* state, const Plan* plan, int names, int s
     return allocation
 
 
+cdef void count_sharing(State* state, const Plan* plan, int sign) noexcept nogil:
+    cdef int i
+    state.sharing += sign
+    for i in range(INDEXES):
+        if state.stale[i] != NULL:
+            add_nodes_of(state.stale[i], plan)
+
+
+cdef void drop_indexes(State* state) noexcept nogil:
+    cdef int i
+    for i in range(INDEXES):
+        free(state.indexes[i])
+        state.indexes[i], state.stale[i] = NULL, NULL
+
+
 cdef void charge(State* state, Allocation* allocation) noexcept nogil:
     occupy(state, &state.availability, &allocation.plan)
-    state.sharing += allocation.plan.need_count != 0
+    if allocation.plan.need_count:
+        count_sharing(state, &allocation.plan, 1)
     enlist(state, allocation)
 
 
@@ -160,7 +176,8 @@ cdef void release(State* state, Allocation* allocation) noexcept nogil:
     if is_large(state):
         for piece in allocation.plan.pieces[:allocation.plan.count]:
             state.reopened[piece.word // STRETCH] = state.openings + 1
-    state.sharing -= allocation.plan.need_count != 0
+    if allocation.plan.need_count:
+        count_sharing(state, &allocation.plan, -1)
     retire(state, allocation)
 
 
@@ -172,4 +189,5 @@ cdef void free_state(State* state) noexcept nogil:
         for i in range(<int>(state.bins[bin].last - state.bins[bin].first)):
             drop(state.bins[bin].allocations[(state.bins[bin].first + i) % BIN_DEPTH])
     free(state.allocations)
+    drop_indexes(state)
     free_arena(&state.arena)

@@ -1,5 +1,7 @@
 # What a plan is charged: its members' requests, and for a whole node all that the node has.
 
+from libc.stdint cimport int64_t
+
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport Plan, State
 
@@ -15,3 +17,7 @@ cdef double weight_of(const State* state, const Plan* plan, int resource) noexce
 # What a request's minimum is charged on its cheapest nodes; and its minimum, or all of it, on its dearest.
 cdef Total least_charge(const State* state, const Request* request, int resource) noexcept nogil
 cdef Total most_charge(const State* state, const Request* request, int resource, bint minimum) noexcept nogil
+
+cdef inline double as_double(Total total) noexcept nogil:
+    """Converting all 128 bits is a call."""
+    return <double><int64_t>total if total == <int64_t>total else <double>total

@@ -6,6 +6,7 @@ from libc.string cimport memset
 from gangsched._core.bitmap.simd.kernels cimport AND, OR, SPARE_INDICES, kernels, popcount, set_bit
 from gangsched._core.cluster.request cimport usable
 from gangsched._core.cluster.state cimport Level, Need, column
+from gangsched._core.placement.room_index cimport BUCKETS, RoomIndex, first_bucket, index_for
 from gangsched._core.support.arena cimport Top, scratch
 
 # Shared nodes are listed this many words at first, and then in steps that double, until there are enough.
@@ -49,10 +50,22 @@ cdef void keep_roomy(
         )
 
 
+cdef uint64_t* roomy_among(State* state, const RoomIndex* index, const uint64_t* allowed) except NULL nogil:
+    cdef uint64_t* bits = <uint64_t*>scratch(&state.arena, state.words * sizeof(uint64_t))
+    kernels.combine(AND, bits, index.roomy, allowed if allowed != NULL else index.roomy, state.words)
+    return bits
+
+
 cdef uint64_t* open_nodes(
     State* state, const Role* role, const Availability* availability, const uint64_t* allowed
 ) except NULL nogil:
-    cdef uint64_t* bits = not_full(state, role, availability, allowed)
+    cdef RoomIndex* index = NULL
+    cdef uint64_t* bits
+    if role.need_count:
+        index_for(state, role, availability, NULL, &index)
+    if index != NULL:
+        return roomy_among(state, index, allowed)
+    bits = not_full(state, role, availability, allowed)
     keep_roomy(state, role, availability, bits, 0, state.words)
     return bits
 
@@ -104,7 +117,10 @@ cdef int list_candidates(
     State* state, const Role* role, const Availability* availability, const uint64_t* allowed, int enough,
     Candidates* out,
 ) except -1 nogil:
-    cdef uint64_t* bits = not_full(state, role, availability, allowed)
+    cdef RoomIndex* index = NULL
+    if role.need_count:
+        index_for(state, role, availability, NULL, &index)
+    cdef uint64_t* bits = roomy_among(state, index, allowed) if index else not_full(state, role, availability, allowed)
     cdef int i, words, count, first = 0
     cdef int32_t* nodes
     cdef int32_t* each
@@ -114,7 +130,8 @@ cdef int list_candidates(
     while first < state.words and enough > 0:
         words = min(max(<int>STRIDE, first), state.words - first)
         nodes, each = out.nodes + out.count, out.each + out.count
-        keep_roomy(state, role, availability, bits, first, words)
+        if index == NULL:
+            keep_roomy(state, role, availability, bits, first, words)
         count = kernels.indices(bits + first, words, nodes)
         for i in range(count):
             nodes[i] += first * 64
@@ -194,6 +211,16 @@ cdef int count_up(
     cdef int level
     out.state, out.role = state, role
     listed = listed or role.need_count or max(role.within, role.near, role.spread, role.segment_level) > state.depth
+    cdef RoomIndex* index = NULL
+    if not (listed or role.spread or role.segment_level):
+        index_for(state, role, availability, allowed, &index)
+    if index != NULL:
+        out.found = Candidates(index.open, 0, NULL, NULL)
+        for level in range(state.depth + 1):
+            out.tiers[level] = LevelCounts(
+                state.levels[level].count, index.room[level], index.room[level], state.levels[level].parent
+            )
+        return 0
     if listed:
         list_nodes(state, role, availability, allowed, &out.found)
         count_each(state, role, availability, out.found.nodes, out.found.count, out.found.each)
@@ -243,6 +270,13 @@ cdef int64_t room_for(
 cdef int has_room_for(
     State* state, const Role* role, const Availability* availability, const uint64_t* allowed
 ) except -1 nogil:
+    cdef RoomIndex* index = NULL
+    cdef bint in_leaf = 0 < role.within == state.depth and role.min_size < BUCKETS
+    if not (role.spread or role.segment_level) and (in_leaf or (role.need_count and not role.within)):
+        if allowed == NULL or not role.need_count:
+            index_for(state, role, availability, allowed, &index)
+    if index != NULL:
+        return first_bucket(index, role.min_size) < BUCKETS if in_leaf else index.room[0][0] >= role.min_size
     if not role.need_count or role.within or role.spread or role.segment_level:
         return room_for(state, role, availability, allowed) >= role.min_size
     cdef Top top = state.arena.top

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, kernels, lowest_bit, set_bit
 from gangsched._core.cluster.request cimport Role
 from gangsched._core.cluster.state cimport MAX_DEPTH, Level, domain_of, scratch_bits
+from gangsched._core.placement.by_index cimport plan_in_one_leaf, plan_on_fullest
 from gangsched._core.placement.by_score cimport best_scores, fill_best, fill_domains, score_nodes
 from gangsched._core.placement.distribute cimport (
     EVENLY, FEWEST, IN_ORDER, SMALLEST, Way, distribute_down, keeps_its_part,
@@ -15,6 +16,7 @@ from gangsched._core.placement.domain_counts cimport (
     list_candidates, list_nodes, most_members, open_nodes, total_room,
 )
 from gangsched._core.placement.query cimport BEST_FIT, FIRST_FIT, RANDOM, SCORED, SPREAD, TIGHT, Rule
+from gangsched._core.placement.room_index cimport RoomIndex, index_for
 from gangsched._core.support.arena cimport scratch
 
 
@@ -216,7 +218,29 @@ cdef int64_t plan_by(Query* query, int index, Rule rule, int64_t least, int64_t 
     return members
 
 
+cdef int plan_by_index(Query* query, int number, bint tight, int64_t members, Plan* out) except -1 nogil:
+    """Returns whether an index had the plan."""
+    cdef State* state = query.state
+    cdef const Role* role = &query.request.roles[number]
+    cdef int level = max(role.within, role.near)
+    cdef bint in_leaf = state.depth and (level == state.depth or (tight and not level))
+    cdef RoomIndex* index
+    if role.spread or role.segment_level or not (in_leaf or (role.need_count and not level)):
+        return False
+    if role.need_count and (tight or query.allowed != NULL):
+        return False
+    index_for(state, role, query.availability, query.allowed, &index)
+    if index == NULL:
+        return False
+    if in_leaf:
+        return plan_in_one_leaf(state, index, number, members, tight, out)
+    return plan_on_fullest(state, index, number, members, out)
+
+
 cdef int64_t plan_role(Query* query, int index, int64_t least, int64_t most, Plan* out) except -1 nogil:
     if most < least:
         return 0
-    return plan_by(query, index, BEST_FIT if query.policy == NULL else query.policy.rule, least, most, out)
+    cdef Rule rule = BEST_FIT if query.policy == NULL else query.policy.rule
+    if rule in (BEST_FIT, TIGHT) and plan_by_index(query, index, rule == TIGHT, most, out):
+        return most
+    return plan_by(query, index, rule, least, most, out)

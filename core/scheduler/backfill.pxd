@@ -3,8 +3,12 @@
 
 from gangsched._core.scheduler.cycle_state cimport Cycle
 from gangsched._core.scheduler.job_table cimport Job, JobTable
+from gangsched._core.scheduler.queue.sorted_jobs cimport Place
 
 cdef int serve_queue(Cycle* cycle) except -1 nogil
+
+# Carries a pass that has been blocked on, to the jobs from that place.
+cdef int serve_appended(Cycle* cycle, Place first) except -1 nogil
 
 # For a job that is left waiting. Returns whether it is blocked, and does not wait aside.
 cdef int leave_waiting(Cycle* cycle, int slot) except -1 nogil

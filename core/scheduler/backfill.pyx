@@ -8,12 +8,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
 from gangsched._core.placement.query cimport FITS
-from gangsched._core.scheduler.job_table cimport GREEDY, STRICT, WAITING, has_leavers, queue_entry, team_of
+from gangsched._core.scheduler.job_table cimport GREEDY, STRICT, has_leavers, is_open, queue_entry, team_of
 from gangsched._core.scheduler.preemption.claims cimport start_elsewhere
 from gangsched._core.scheduler.preemption.preempt cimport nodes_within_reach, preempt
-from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, next_past, open_cursor
+from gangsched._core.scheduler.queue.cursor cimport QueueCursor, move_cursor, next_entry, next_past, open_cursor
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
-    PARKED, BackfillFilter, Chunk, Entry, filter_up_to, park_entry, ruled_out, tighten,
+    PARKED, BackfillFilter, Chunk, Entry, filter_up_to, park_entry, place_of, ruled_out, tighten,
 )
 from gangsched._core.scheduler.quota.allowance cimport Allowance, covers
 from gangsched._core.scheduler.quota.limits cimport (
@@ -23,10 +23,12 @@ from gangsched._core.scheduler.quota.standing cimport BORROWING
 from gangsched._core.scheduler.quota.teams cimport Amounts
 from gangsched._core.scheduler.starting cimport has_room, narrow_filter, try_to_start, was_hindered
 from gangsched._core.scheduler.timeline.pools cimport shortage_before
+from gangsched._core.scheduler.timeline.putting_off cimport first_urgent, may_put_off
 from gangsched._core.scheduler.timeline.reserving cimport (
     could_ever_start, is_spoken_for, reserve_for, time_reservations,
 )
 from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, Timeline, span_end
+from gangsched._core.scheduler.timeline.windows cimport after
 
 ctypedef struct Walk:
     Cycle* cycle
@@ -76,11 +78,6 @@ cdef int leave_waiting(Cycle* cycle, int slot) except -1 nogil:
     return True
 
 
-cdef inline bint is_open(const JobTable* table, const Job* job) noexcept nogil:
-    """Whether this pass has yet to deal with it."""
-    return job.status == WAITING and job.claim == NULL and job.passed != table.cycles
-
-
 cdef inline bint is_crowded_out(Cycle* cycle, const Job* job) noexcept nogil:
     """Whether the counted reservations so far leave it too few nodes."""
     cdef Pool* pool = cycle.timeline.everywhere
@@ -109,8 +106,17 @@ cdef int catch_up(Walk* walk, int slot, bint to_start) except -1 nogil:
         return True
     if walk.behind == NULL:
         open_cursor(&walk.trail, table, &table.memory, cycle.shares)
+        if cycle.trailed:
+            move_cursor(&walk.trail, table, place_of(&table.queue, &cycle.trail))
         walk.behind = next_entry(&walk.trail)
+    cdef const Entry* urgent = NULL
     while walk.behind.job != slot:
+        if to_start and hasty and urgent == NULL and may_put_off(timeline):
+            urgent = first_urgent(timeline, walk.trail, walk.behind, slot, after(table.now, ends))
+            if urgent == NULL:
+                break
+        if walk.behind == urgent:
+            urgent = NULL
         newest = timeline.newest
         if walk.behind.whole_nodes != PARKED and is_open(table, &table.jobs[walk.behind.job]):
             leave_waiting(cycle, walk.behind.job)
@@ -201,6 +207,12 @@ cdef inline int serve_later(Walk* walk, const Entry* entry) except -1 nogil:
     return preempt_in_turn(walk, entry.job)
 
 
+cdef inline int leave_trail(const Walk* walk) noexcept nogil:
+    if walk.behind != NULL:
+        walk.cycle.trailed, walk.cycle.trail = True, walk.behind[0]
+    return 0
+
+
 cdef int serve_queue(Cycle* cycle) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef BackfillFilter wider = filter_up_to(PARKED - 1)
@@ -228,5 +240,19 @@ cdef int serve_queue(Cycle* cycle) except -1 nogil:
         else:
             entry = next_past(&lead, &cycle.filter)
         if entry == NULL:
-            return 0
+            return leave_trail(&walk)
         serve_later(&walk, entry)
+
+
+cdef int serve_appended(Cycle* cycle, Place first) except -1 nogil:
+    cdef QueueCursor lead
+    cdef Walk walk
+    walk.cycle, walk.behind, walk.reach_priority = cycle, NULL, INT64_MAX
+    move_cursor(&lead, cycle.table, first)
+    if cycle.table.depth == STRICT:
+        return 0
+    cdef const Entry* entry = next_past(&lead, &cycle.filter)
+    while entry != NULL:
+        serve_later(&walk, entry)
+        entry = next_past(&lead, &cycle.filter)
+    return leave_trail(&walk)

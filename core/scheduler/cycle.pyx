@@ -1,9 +1,10 @@
 """One pass of the scheduler: claims, repairs, spares, jobs within their team's guarantee, the queue, and growth."""
 
 from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport INT32_MAX
 
 from gangsched._core.cluster.state cimport State
-from gangsched._core.scheduler.backfill cimport serve_queue
+from gangsched._core.scheduler.backfill cimport serve_appended, serve_queue
 from gangsched._core.scheduler.cycle_state cimport Cycle, foresee, open_cycle
 from gangsched._core.scheduler.guarantees cimport has_entitled_job, serve_guarantees
 from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, WAITING, has_leavers, in_flux
@@ -12,11 +13,12 @@ from gangsched._core.scheduler.preemption.claims cimport honour_claims
 from gangsched._core.scheduler.preemption.victims cimport list_preemptible
 from gangsched._core.scheduler.queue.cursor cimport team_shares
 from gangsched._core.scheduler.queue.custom_order cimport rank_queue
-from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
+from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, Place, end_of, entry_before, step_back
 from gangsched._core.scheduler.repair.repair cimport grow_all, refill_spares, repair_all
+from gangsched._core.scheduler.timeline.reserving cimport note_room
 from gangsched._core.scheduler.undo_log cimport begin_pass
 from gangsched._core.scheduler.waking cimport next_drift
-from gangsched._core.support.arena cimport empty
+from gangsched._core.support.arena cimport empty, scratch
 
 
 cdef int outranks_a_running_job(JobTable* table) except -1 nogil:
@@ -67,36 +69,80 @@ cdef inline double next_review(const Cycle* cycle) noexcept nogil:
     return next_drift(table) if cycle.timeline.timed or table.limits else INFINITY
 
 
+cdef inline bint may_carry_on(JobTable* table, Place* first) noexcept nogil:
+    """Whether a new pass would only repeat the last, until it came to the jobs that have been submitted since."""
+    cdef const Cycle* cycle = <Cycle*>table.cycle
+    cdef const Entry* entry
+    cdef int _job
+    if cycle == NULL or table.settled != table.state.changes or table.now >= table.review:
+        return False
+    first[0] = end_of(&table.queue)
+    for _job in range(table.appended):
+        entry = entry_before(&table.queue, first[0])
+        if entry == NULL or entry.serial < table.serial - table.appended:
+            return False
+        if table.preemption and entry.priority > table.lowest:
+            return False
+        step_back(&table.queue, first)
+    return table.ever_shared == cycle.ever_shared and not (table.quotas and has_entitled_job(table))
+
+
+cdef inline bint is_worth_keeping(const Cycle* cycle) noexcept nogil:
+    cdef const JobTable* table = cycle.table
+    if not (cycle.blocked and table.shortcuts) or table.order >= FAIR or table.windows.count or in_flux(table):
+        return False
+    return cycle.timeline.all_everywhere or cycle.timeline.newest == NULL
+
+
+cdef int carry_on(Cycle* cycle, Place first) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cycle.floor, cycle.filter.now, cycle.doubted_at = table.state.arena.top, table.now, 0 if cycle.doubted_at < INT32_MAX else INT32_MAX
+    if cycle.timeline.was.idle != NULL:
+        note_room(&cycle.timeline)
+    return serve_appended(cycle, first)
+
+
+cdef int begin_cycle(Cycle* cycle, JobTable* table) except -1 nogil:
+    if table.order == CUSTOM:
+        rank_queue(table)
+    open_cycle(cycle, table)
+    cycle.shares = team_shares(table, &table.memory) if table.order == FAIR else NULL
+    if table.census.claiming:
+        honour_claims(cycle)
+    if table.census.damaged:
+        repair_all(cycle)
+    if table.spares and table.spares_full != table.state.health:
+        refill_spares(cycle)
+    if has_leavers(table):
+        foresee(cycle)
+    if table.quotas:
+        serve_guarantees(cycle)
+    return serve_queue(cycle)
+
+
 cdef int run_pass(JobTable* table, double now) except -1 nogil:
     cdef State* state = table.state
-    cdef Cycle cycle
+    cdef Cycle* cycle = <Cycle*>table.cycle
+    cdef bint was_in_flux = in_flux(table)
+    cdef Place first
     begin_pass(table, now)
     if table.seen == state.changes and now < table.review:
         return 0
-    table.passes, table.cycles, table.patience.since = table.passes + 1, table.cycles + 1, 0
-    empty(&table.memory)
+    table.passes, table.patience.since = table.passes + 1, 0
     if table.undated_count:
         date_jobs(table)
-    if table.order == CUSTOM:
-        rank_queue(table)
-    open_cycle(&cycle, table)
-    cycle.shares = team_shares(table, &table.memory) if table.order == FAIR else NULL
-    cdef bint was_in_flux = in_flux(table)
-    if table.census.claiming:
-        honour_claims(&cycle)
-    if table.census.damaged:
-        repair_all(&cycle)
-    if table.spares:
-        refill_spares(&cycle)
-    if has_leavers(table):
-        foresee(&cycle)
-    if table.quotas:
-        serve_guarantees(&cycle)
-    serve_queue(&cycle)
-    if may_allow_more(&cycle, was_in_flux):
+    if may_carry_on(table, &first):
+        carry_on(cycle, first)
+    else:
+        empty(&table.memory)
+        table.cycles, table.cycle = table.cycles + 1, NULL
+        cycle = <Cycle*>scratch(&table.memory, sizeof(Cycle))
+        begin_cycle(cycle, table)
+    if may_allow_more(cycle, was_in_flux):
         table.again = True
     if table.census.undersized and table.growth and not (cycle.blocked or table.census.claiming or table.census.stopping):
-        grow_all(&cycle)
-    state.arena.top, table.decided = cycle.floor, table.log.count > 0
-    table.seen, table.review = -1 if table.again else state.changes, next_review(&cycle)
+        grow_all(cycle)
+    state.arena.top, table.decided, table.appended = cycle.floor, table.log.count > 0, 0
+    table.seen = table.settled = -1 if table.again else state.changes
+    table.review, table.cycle = next_review(cycle), cycle if is_worth_keeping(cycle) else NULL
     return 0

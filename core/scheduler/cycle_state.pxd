@@ -6,7 +6,7 @@ from libc.stdint cimport INT32_MAX
 from gangsched._core.cluster.state cimport Availability, Plan
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.job_table cimport Cause, Job, JobTable, Kind, idle_nodes
-from gangsched._core.scheduler.queue.sorted_jobs cimport PARKED, BackfillFilter
+from gangsched._core.scheduler.queue.sorted_jobs cimport PARKED, BackfillFilter, Entry
 from gangsched._core.scheduler.timeline.timeline cimport Timeline, open_timeline
 from gangsched._core.support.arena cimport Top
 
@@ -20,17 +20,21 @@ ctypedef struct Cycle:
     Availability soon
     Availability offer
 
+    bint ever_shared  # The table's, when it began.
     bint blocked  # Whether a job so far could fit, but not now.
     BackfillFilter filter  # What cannot start any more in this pass.
     const Total* shares  # In a fair order: what each team used as the pass began.
     Py_ssize_t doubted_at  # The decisions made before the first refusal that was only a guess.
     Timeline timeline
+    bint trailed  # Whether reservations have been made up to a later job in the queue, which was this one.
+    Entry trail
 
 cdef inline void open_cycle(Cycle* cycle, JobTable* table) noexcept nogil:
     cycle.table, cycle.floor, cycle.availability = table, table.state.arena.top, &table.state.availability
     cycle.filter = BackfillFilter(idle_nodes(table), PARKED, table.now, INFINITY)
+    cycle.ever_shared = table.ever_shared
     cycle.soon.idle = cycle.offer.idle = NULL
-    cycle.blocked, cycle.doubted_at = False, INT32_MAX
+    cycle.blocked, cycle.trailed, cycle.doubted_at = False, False, INT32_MAX
     open_timeline(&cycle.timeline, table)
 
 # Builds `soon`, if that has not been done, without any claims that were made before this pass.

@@ -101,6 +101,13 @@ cdef int wait_for_limit(JobTable* table, const Job* job) except -1 nogil:
     return 0
 
 
+cdef int is_about_to_start(Cycle* cycle, int slot) except -1 nogil:
+    """Whether it is first in the queue and has room."""
+    cdef QueueCursor cursor
+    open_cursor(&cursor, cycle.table, &cycle.table.memory, cycle.shares)
+    return next_entry(&cursor).job == slot and has_room(cycle, cycle.table.jobs[slot].request)
+
+
 cdef int serve(Cycle* cycle, int slot) except -1 nogil:
     """Returns whether the job is blocked."""
     cdef JobTable* table = cycle.table
@@ -117,6 +124,8 @@ cdef int serve(Cycle* cycle, int slot) except -1 nogil:
         wait_for_limit(table, job)
     else:
         tier = <Tier>entitlement(table, job, &allowance)
+        if tier == BORROWING and team.limited and (is_overdue(table, job) or is_about_to_start(cycle, slot)):
+            reserve_limit(table, job)
     if tier == BORROWING:
         if guards_guarantee(table, job):
             outlook_of(table, team).closed = True

@@ -11,6 +11,7 @@ from gangsched._core.placement.query cimport Policy
 from gangsched._core.placement.whole_nodes cimport release_quickly
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry, SortedJobs, insert, make_room, remove
 from gangsched._core.scheduler.quota.teams cimport Team
+from gangsched._core.scheduler.timeline.horizon cimport Horizon, is_beyond, shift
 from gangsched._core.scheduler.timeline.windows cimport Windows
 from gangsched._core.support.arena cimport Arena
 from gangsched._core.support.interrupt cimport Patience
@@ -118,6 +119,7 @@ ctypedef struct JobTable:
     double default_estimate
     int gpu  # The resource that counts GPUs, or -1.
     int spares
+    int64_t spares_full  # State.health when the pool was last found to be full.
     const uint64_t* spare_nodes  # Those from which spares come, or NULL for any.
     Windows windows
 
@@ -131,6 +133,7 @@ ctypedef struct JobTable:
     SortedJobs running  # All that hold room, by estimated end.
     SortedJobs preemptible  # Those of them that are, by priority and age, from the first time that this is needed.
     bint lists_preemptible
+    Horizon horizon
     int64_t lowest  # No preemptible job that runs has a lower priority.
     int32_t* undated  # The jobs whose time of submission is that of the next pass.
     Py_ssize_t undated_count
@@ -138,6 +141,7 @@ ctypedef struct JobTable:
     bint has_parked
     int64_t parked_at  # State.health when they were parked.
     Census census
+    int endless  # The jobs that have no estimate.
     bint all_plain  # Whether every gang so far has been, but for `near`.
     bint ever_shared  # Whether copies of the room need columns.
 
@@ -156,6 +160,10 @@ ctypedef struct JobTable:
     # A pass has nothing to do while State.changes is `seen` and the time is before `review`.
     int64_t seen
     double review
+    # While the only news is so many submits, the last pass may be carried on, if it has left its `cycle`.
+    void* cycle
+    int64_t settled
+    int appended
     bint again  # Whether the last pass left something for another.
     bint decided  # Whether it decided anything.
     bint passing
@@ -174,7 +182,7 @@ cdef inline Entry queue_entry(const JobTable* table, int slot) noexcept nogil:
     )
 
 cdef inline Entry running_entry(const JobTable* table, int slot) noexcept nogil:
-    return Entry(table.jobs[slot].ends, 0, table.jobs[slot].serial, 0, 0, slot, 0, 0)
+    return Entry(table.jobs[slot].ends, 0, table.jobs[slot].serial, 0, 0, slot, table.jobs[slot].request.size, 0)
 
 cdef inline Entry standing_entry(const JobTable* table, int slot) noexcept nogil:
     cdef const Job* job = &table.jobs[slot]
@@ -197,7 +205,11 @@ cdef inline Team* team_of(const JobTable* table, const Job* job) noexcept nogil:
     return &table.teams[job.team] if job.team >= 0 else NULL
 
 cdef inline void note_news(JobTable* table) noexcept nogil:
-    table.seen, table.news = -1, table.news + 1
+    table.seen, table.settled, table.news = -1, -1, table.news + 1
+
+cdef inline bint is_open(const JobTable* table, const Job* job) noexcept nogil:
+    """Whether it is in the queue, and this pass has yet to deal with it."""
+    return job.status == WAITING and job.claim == NULL and job.passed != table.cycles
 
 cdef inline bint is_overdue(const JobTable* table, const Job* job) noexcept nogil:
     return job.serial < table.newest_finished
@@ -225,9 +237,14 @@ cdef void tally_in_team(JobTable* table, Job* job, int sign) noexcept nogil
 
 cdef inline void tally(JobTable* table, Job* job, int sign) noexcept nogil:
     """Every change to a job takes it out of the totals first, and puts it back afterwards."""
+    table.endless += sign * (job.estimate == INFINITY)
     if job.allocation != NULL:
         if job.status == STOPPING or job.lost != NULL or job.request.min_size != job.request.size:
             tally_in_census(table, job, sign)
+        if is_beyond(&table.horizon, job.ends):
+            shift(&table.horizon, table.state, &job.allocation.plan, sign)
+            if job.surplus != NULL:
+                shift(&table.horizon, table.state, &job.surplus.plan, sign)
         if sign > 0 and job.priority < table.lowest and job.preemptible:
             table.lowest = job.priority
     elif job.claim != NULL:
@@ -265,3 +282,6 @@ cdef inline void let_go(JobTable* table, Allocation** allocation) noexcept nogil
 # The slots are in the table's memory.
 ctypedef bint (*Test)(const Job* job) noexcept nogil
 cdef int list_jobs(JobTable* table, Test test, int most, int32_t** out) except -1 nogil
+
+cdef inline bint has_direct_placements(const JobTable* table) noexcept nogil:
+    return table.state.allocation_count != table.running.count + table.census.shrinking

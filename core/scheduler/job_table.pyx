@@ -7,6 +7,7 @@ from libc.string cimport memset
 from gangsched._core.cluster.state cimport drop
 from gangsched._core.scheduler.queue.sorted_jobs cimport free_sorted_jobs, sort_entries
 from gangsched._core.scheduler.quota.teams cimport HOLDING, QUEUED, Amounts, add_charge
+from gangsched._core.scheduler.timeline.horizon cimport close_horizon
 from gangsched._core.scheduler.timeline.windows cimport free_windows
 from gangsched._core.support.arena cimport free_arena, scratch
 from gangsched._core.support.memory cimport reserve
@@ -15,7 +16,7 @@ from gangsched._core.support.memory cimport reserve
 cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil:
     memset(table, 0, sizeof(JobTable))
     table.state, table.depth, table.growth, table.shortcuts, table.queue.filtered = state, depth, True, True, True
-    table.vacant = table.owed = table.census.first = table.gpu = table.seen = table.counted = table.newest_finished = -1
+    table.vacant = table.owed = table.census.first = table.gpu = table.seen = table.settled = table.counted = table.spares_full = table.newest_finished = -1
     table.now, table.all_plain = -INFINITY, True
     table.default_estimate, table.lowest, table.compiled = INFINITY, INT64_MAX, 1
 
@@ -38,6 +39,7 @@ cdef void close_table(JobTable* table) noexcept nogil:
     free_sorted_jobs(&table.running)
     free_sorted_jobs(&table.preemptible)
     free_windows(&table.windows)
+    close_horizon(&table.horizon)
     free_arena(&table.memory)
     memset(table, 0, sizeof(JobTable))
 
@@ -109,7 +111,7 @@ cdef void tally_in_team(JobTable* table, Job* job, int sign) noexcept nogil:
 cdef void recount(JobTable* table) noexcept nogil:
     cdef Team* team
     cdef Job* job
-    table.limits = False
+    table.limits = table.horizon.kept = False
     note_news(table)
     for team in table.teams[:table.team_count]:
         memset(&team.usage, 0, sizeof(Amounts))

@@ -10,7 +10,7 @@ from gangsched._core.scheduler.job_table cimport (
     CUSTOM, RUNNING, STOPPING, VACANT, WAITING, Lost, first_rank, let_go, list_running, make_room_to_run, note_news,
     queue_entry, running_entry, tally, unlist_running,
 )
-from gangsched._core.scheduler.queue.sorted_jobs cimport insert, make_room, remove
+from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, insert, make_room, remove
 from gangsched._core.support.memory cimport reserve, zeroed
 
 
@@ -69,7 +69,7 @@ cdef int submit(JobTable* table, Request* request, const Terms* terms, int64_t t
     make_room(&table.queue)
     cdef int slot = new_job(table, request, terms, tag)
     list_job(table, slot)
-    note_news(table)
+    table.seen, table.news, table.appended = -1, table.news + 1, table.appended + 1
     return slot
 
 
@@ -107,10 +107,13 @@ cdef int update(JobTable* table, int slot, const Terms* terms) except -1 nogil:
 
 cdef int retime(JobTable* table, int slot, double ends) except -1 nogil:
     make_room(&table.running)
+    cdef Job* job = &table.jobs[slot]
     remove(&table.running, running_entry(table, slot))
-    table.jobs[slot].ends = ends
-    note_news(table)
+    tally(table, job, -1)
+    job.ends = ends
+    tally(table, job, 1)
     insert(&table.running, running_entry(table, slot))
+    note_news(table)
     return 0
 
 
@@ -171,8 +174,15 @@ cdef int fail_nodes(JobTable* table, const uint64_t* nodes) except -1 nogil:
     cdef State* state = table.state
     cdef Lost* wider
     cdef Job* job
-    for job in table.jobs[:table.slots]:  # After an error here, some have a record of no loss, which is harmless.
-        if is_hit(job, nodes) and (job.lost == NULL or job.lost.words < state.words):
+    cdef Chunk* chunk
+    cdef Entry* entry
+    cdef int slot
+    for chunk in table.running.chunks[:table.running.chunk_count]:
+        for entry in chunk.entries[:chunk.count]:
+            job = &table.jobs[entry.job]
+            if not is_hit(job, nodes) or (job.lost != NULL and job.lost.words == state.words):
+                continue
+            # After an error here, some have a record of no loss, which is harmless.
             wider = <Lost*>zeroed(sizeof(Lost) + state.words * sizeof(uint64_t))
             wider.words = state.words
             if job.lost != NULL:
@@ -181,9 +191,12 @@ cdef int fail_nodes(JobTable* table, const uint64_t* nodes) except -1 nogil:
             free(job.lost)
             job.lost = wider
             tally(table, job, 1)
-    for job in table.jobs[:table.slots]:
+    slot = table.census.first
+    while slot >= 0:
+        job = &table.jobs[slot]
         if job.lost != NULL and is_hit(job, nodes):
             kernels.combine(OR, job.lost.bits, job.lost.bits, nodes, state.words)
+        slot = job.in_census.next
     mark_nodes(state, FAILED, nodes, True)
     return 0
 

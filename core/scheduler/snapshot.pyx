@@ -18,7 +18,7 @@ cdef int copy_allocations(State* state, const State* source) except -1 nogil:
     """Each keeps its slot. The state's counts move to a range of their own, as requests remember them."""
     cdef const Allocation* allocation
     cdef Allocation* twin
-    state.borrows = True
+    state.borrows, state.unindexed = True, source.unindexed
     state.health = state.openings = state.versions = -((<int64_t>gs_add(&snapshots, 1) & 0x3fffffff) + 2 << 32)
     for allocation in source.allocations[:source.allocation_count]:
         twin = new_allocation(state, &allocation.plan, allocation.names, 1)
@@ -57,6 +57,7 @@ cdef int copy_table(JobTable* out, State* state, const JobTable* source) except 
     out.state, out.jobs, out.slots, out.undated, out.teams = state, NULL, 0, NULL, NULL
     out.queue = out.running = out.preemptible = nothing
     out.windows, out.memory = Windows(NULL, 0, 0), Arena(NULL, Top(NULL, NULL))
+    out.horizon.room.idle, out.horizon.kept, out.cycle = NULL, False, NULL
     memset(&out.log, 0, sizeof(UndoLog))
     copy_allocations(state, source.state)
     copy_jobs(out, source)

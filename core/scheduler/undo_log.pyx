@@ -129,5 +129,6 @@ cdef void undo_pass(JobTable* table) noexcept nogil:
         undo(table, &log.decisions[log.count])
     if log.spares_changed:
         replace_spares(table.state, log.spares)
-    table.now, table.policy.random, table.state.commits, table.seen = log.now, log.random, log.commits, -1
+    table.now, table.policy.random, table.state.commits = log.now, log.random, log.commits
+    table.seen = table.settled = -1
     log.spares_changed = table.passing = False

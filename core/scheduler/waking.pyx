@@ -5,11 +5,10 @@ from libc.stdint cimport INT64_MAX
 
 from gangsched._core.cluster.state cimport Availability, State, all_available
 from gangsched._core.placement.query cimport NO, Query, query_for
-from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, Job
+from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, Job, has_direct_placements
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
 from gangsched._core.scheduler.quota.allowance cimport fits_within
 from gangsched._core.scheduler.quota.standing cimport fits_guarantee
-from gangsched._core.scheduler.timeline.timeline cimport has_direct_placements
 from gangsched._core.scheduler.timeline.windows cimport Window, avoid_windows, bars, next_window_end
 from gangsched._core.support.arena cimport Top
 from gangsched._core.support.interrupt cimport step_patiently

@@ -5,12 +5,14 @@ from libc.stdint cimport int64_t
 
 from gangsched._core.cluster.state cimport State, release
 from gangsched._core.scheduler.cycle cimport run_pass
-from gangsched._core.scheduler.job_table cimport FAIR, START, STOPPING, WAITING, Decision, Job, has_leavers
+from gangsched._core.scheduler.job_table cimport (
+    FAIR, START, STOPPING, WAITING, Decision, Job, has_direct_placements, has_leavers,
+)
 from gangsched._core.scheduler.news cimport confirm, finish
 from gangsched._core.scheduler.preemption.victims cimport list_preemptible
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, last_entry
 from gangsched._core.scheduler.timeline.reserving cimport could_ever_start, reserve_for
-from gangsched._core.scheduler.timeline.timeline cimport Reservation, Timeline, has_direct_placements, open_timeline
+from gangsched._core.scheduler.timeline.timeline cimport Reservation, Timeline, open_timeline
 from gangsched._core.scheduler.timeline.windows cimport next_window_end
 from gangsched._core.scheduler.undo_log cimport keep_pass
 from gangsched._core.support.arena cimport empty

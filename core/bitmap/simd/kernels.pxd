@@ -23,6 +23,9 @@ cdef extern from "kernels.h" nogil:
         int (*indices)(const uint64_t*, int, int32_t*) noexcept nogil
         void (*at_least)(uint64_t*, const int64_t*, int64_t, int) noexcept nogil
         void (*limit_room)(int32_t*, const int32_t*, int, const int64_t*, int64_t) noexcept nogil
+        int (*changed)(
+            const uint64_t*, const uint64_t*, const uint64_t*, const uint64_t*, const uint64_t*, int, int32_t*
+        ) noexcept nogil
 
     int popcount "__builtin_popcountll"(uint64_t)
     int lowest_bit "__builtin_ctzll"(uint64_t)
@@ -46,3 +49,9 @@ cdef inline void set_bit(uint64_t* bits, int i) noexcept nogil:
 
 cdef inline void clear_bit(uint64_t* bits, int i) noexcept nogil:
     bits[i >> 6] &= ~(<uint64_t>1 << (i & 63))
+
+cdef inline uint64_t lowest_bits(uint64_t bits, int count) noexcept nogil:
+    cdef uint64_t rest = bits
+    while count:
+        rest, count = rest & (rest - 1), count - 1
+    return bits ^ rest

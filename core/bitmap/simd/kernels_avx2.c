@@ -55,5 +55,10 @@ TARGET static void at_least(uint64_t *mask, const int64_t *column, int64_t need,
     }
 }
 
-const gs_kernels gs_avx2 = {"avx2", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room};
+TARGET static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *c, const uint64_t *before,
+                          const uint64_t *forced, int words, int32_t *out) {
+    GS_CHANGED(32, !_mm256_testz_si256((__m256i)differs, (__m256i)differs))
+}
+
+const gs_kernels gs_avx2 = {"avx2", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed};
 #endif

@@ -89,5 +89,10 @@ TARGET static void limit_room(int32_t *room, const int32_t *nodes, int n, const 
     }
 }
 
-const gs_kernels gs_avx512 = {"avx512", count, combine, take, indices, at_least, limit_room};
+TARGET static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *c, const uint64_t *before,
+                          const uint64_t *forced, int words, int32_t *out) {
+    GS_CHANGED(64, _mm512_test_epi64_mask((__m512i)differs, (__m512i)differs))
+}
+
+const gs_kernels gs_avx512 = {"avx512", count, combine, take, indices, at_least, limit_room, changed};
 #endif

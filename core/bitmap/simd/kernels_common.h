@@ -62,6 +62,21 @@ GS_INLINE int gs_take(const uint64_t *a, const uint64_t *b, int words, int k, gs
     return k - left;
 }
 
+/* `changed` over vectors of `bytes` bytes, given a form's way to tell that one has any bit. */
+#define GS_CHANGED(bytes, any)                                                                    \
+    typedef uint64_t vector __attribute__((vector_size(bytes), aligned(8), may_alias));           \
+    int n = 0;                                                                                    \
+    for (int i = 0; i < words; i += (bytes) / 8) {                                                \
+        vector now = (*(const vector *)(a + i) | *(const vector *)(b + i)) & *(const vector *)(c + i); \
+        vector differs = (now ^ *(const vector *)(before + i)) | *(const vector *)(forced + i);   \
+        if (!(any)) continue;                                                                     \
+        for (int lane = 0; lane < (bytes) / 8; lane++) {                                          \
+            out[n] = i + lane;                                                                    \
+            n += differs[lane] != 0;                                                              \
+        }                                                                                         \
+    }                                                                                             \
+    return n;
+
 /* `combine` over vectors of `bytes` bytes. */
 #define GS_COMBINE(bytes)                                                                  \
     typedef uint64_t vector __attribute__((vector_size(bytes), aligned(8), may_alias));    \

@@ -51,5 +51,10 @@ static void at_least(uint64_t *mask, const int64_t *column, int64_t need, int wo
     }
 }
 
-const gs_kernels gs_neon = {"neon", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room};
+static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *c, const uint64_t *before,
+                   const uint64_t *forced, int words, int32_t *out) {
+    GS_CHANGED(16, differs[0] | differs[1])
+}
+
+const gs_kernels gs_neon = {"neon", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed};
 #endif

@@ -56,7 +56,12 @@ void gs_scalar_limit_room(int32_t *room, const int32_t *nodes, int n, const int6
     }
 }
 
-const gs_kernels gs_scalar = {"scalar", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room};
+static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *c, const uint64_t *before,
+                   const uint64_t *forced, int words, int32_t *out) {
+    GS_CHANGED(8, differs[0])
+}
+
+const gs_kernels gs_scalar = {"scalar", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed};
 
 const gs_kernels *const *gs_kernel_forms(void) {
 #if defined(__x86_64__)

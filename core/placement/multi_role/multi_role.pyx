@@ -114,7 +114,7 @@ cdef int drop_short(Work* work, const Query* query, int level, int32_t* domains,
     return count
 
 
-cdef double urgency(Work* work, int index, int order) except? -1 nogil:
+cdef double urgency(Work* work, int index, int order) except -1 nogil:
     cdef State* state = work.query.state
     cdef const Role* role = &work.query.request.roles[index]
     cdef const Need* need

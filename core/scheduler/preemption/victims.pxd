@@ -9,6 +9,7 @@
 from libc.stdint cimport int64_t
 
 from gangsched._core.scheduler.job_table cimport Job, JobTable
+from gangsched._core.scheduler.queue.sorted_jobs cimport Place
 from gangsched._core.scheduler.quota.standing cimport BORROWING, Tier
 from gangsched._core.scheduler.repair.segments cimport Segments
 
@@ -27,8 +28,7 @@ ctypedef struct VictimCursor:
     int hoped  # The claimant's tier at best, or -1 until that is needed.
     Tier tier
     bint higher  # Whether it has passed over a victim of a higher tier.
-    Py_ssize_t chunk
-    int at
+    Place place
 
 # Begins to keep JobTable.preemptible, so that a scheduler that never needs it does not pay for it. It also makes
 # JobTable.lowest exact.

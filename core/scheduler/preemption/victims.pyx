@@ -4,7 +4,7 @@ from libc.stdint cimport INT64_MAX
 
 from gangsched._core.scheduler.job_table cimport RUNNING, standing_entry
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
-    Chunk, Entry, SortedJobs, free_sorted_jobs, insert, last_entry, make_room,
+    Chunk, Entry, SortedJobs, end_of, entry_before, free_sorted_jobs, insert, last_entry, make_room, step_back,
 )
 from gangsched._core.scheduler.quota.standing cimport tier_of, tier_with
 
@@ -25,7 +25,7 @@ cdef int list_preemptible(JobTable* table) except -1 nogil:
 
 
 cdef inline void rewind(VictimCursor* cursor) noexcept nogil:
-    cursor.chunk, cursor.at, cursor.higher = cursor.table.preemptible.chunk_count, 0, False
+    cursor.place, cursor.higher = end_of(&cursor.table.preemptible), False
 
 
 cdef int open_victims(VictimCursor* cursor, JobTable* table, int claimant, Tier entitled) except -1 nogil:
@@ -38,13 +38,10 @@ cdef int open_victims(VictimCursor* cursor, JobTable* table, int claimant, Tier 
 
 cdef inline const Entry* previous_entry(VictimCursor* cursor) noexcept nogil:
     cdef const SortedJobs* jobs = &cursor.table.preemptible
-    if not cursor.at:
-        if not (cursor.chunk and jobs.count):
-            return NULL
-        cursor.chunk -= 1
-        cursor.at = jobs.chunks[cursor.chunk].count
-    cursor.at -= 1
-    return jobs.chunks[cursor.chunk].entries + cursor.at
+    cdef const Entry* entry = entry_before(jobs, cursor.place)
+    if entry != NULL:
+        step_back(jobs, &cursor.place)
+    return entry
 
 
 cdef int is_victim(VictimCursor* cursor, int slot, Victim* out) except -1 nogil:

@@ -8,7 +8,9 @@ from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport State
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.job_table cimport FAIR, JobTable
-from gangsched._core.scheduler.queue.sorted_jobs cimport BackfillFilter, Chunk, Entry, SortedJobs, ruled_out, sift
+from gangsched._core.scheduler.queue.sorted_jobs cimport (
+    BackfillFilter, Chunk, Entry, Place, SortedJobs, entry_at, ruled_out, sift,
+)
 from gangsched._core.support.arena cimport Arena
 
 # The jobs of one team and priority, from `entry` on.
@@ -73,3 +75,7 @@ cdef inline const Entry* next_past(QueueCursor* cursor, const BackfillFilter* fi
                 return take_entry(cursor)
         next_chunk(cursor)
     return NULL
+
+cdef inline void move_cursor(QueueCursor* cursor, JobTable* table, Place place) noexcept nogil:
+    """Not for a fair order."""
+    cursor.table, cursor.chunk, cursor.at = table, table.queue.chunks + place.chunk, entry_at(&table.queue, place)

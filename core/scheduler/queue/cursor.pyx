@@ -4,6 +4,7 @@ from libc.math cimport round
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from gangsched._core.cluster.usage cimport as_double
 from gangsched._core.scheduler.quota.teams cimport Amounts, add_least_charge
 from gangsched._core.support.arena cimport scratch
 
@@ -15,7 +16,7 @@ cdef double dominant_share(const State* state, const Amounts* amounts, double wh
     cdef double share = whole_nodes / max(state.nodes, 1)
     cdef int i
     for i in range(state.resources):
-        share = max(share, <double>amounts.of[i] / max(state.total_capacity[i], 1))
+        share = max(share, as_double(amounts.of[i]) / max(state.total_capacity[i], 1))
     return share
 
 
@@ -57,8 +58,9 @@ cdef Total* team_shares(JobTable* table, Arena* arena) except NULL nogil:
     cdef int i
     shares[-1] = 0
     for i in range(table.team_count):
-        served = 1e-9 * table.teams[i].served / table.served if table.served else 0
-        shares[i] = fixed(share_used(table, i) + served) if table.teams[i].waiting else 0
+        if table.teams[i].waiting:
+            served = 1e-9 * table.teams[i].served / table.served if table.served else 0
+            shares[i] = fixed(share_used(table, i) + served)
     return shares
 
 
@@ -77,9 +79,17 @@ cdef inline const Entry* last_of(const Chunk* chunk) noexcept nogil:
     return chunk.entries + chunk.count - 1
 
 
-cdef inline Lane lane_at(const QueueCursor* cursor, Chunk** chunk, const Entry* entry) noexcept nogil:
+cdef inline double rounded(Total share) noexcept nogil:
     """Rounding makes equal sums of unequal parts equal."""
-    return Lane(chunk, entry, round(<double>cursor.shares[entry.team] / WHOLE * 1e13))
+    if share >> 62:
+        return round(<double>share / WHOLE * 1e13)
+    cdef double scaled = <double><int64_t>share / WHOLE * 1e13
+    cdef double whole = <int64_t>scaled
+    return whole + (scaled - whole >= 0.5)
+
+
+cdef inline Lane lane_at(const QueueCursor* cursor, Chunk** chunk, const Entry* entry) noexcept nogil:
+    return Lane(chunk, entry, rounded(cursor.shares[entry.team]))
 
 
 cdef inline bint leads(const Lane* a, const Lane* b) noexcept nogil:
@@ -117,32 +127,62 @@ cdef void open_lanes(QueueCursor* cursor) noexcept nogil:
         sink(cursor, i)
 
 
+cdef inline bint find_in_lane(const SortedJobs* queue, Lane* lane, const BackfillFilter* filter) noexcept nogil:
+    """Moves on to the lane's next job that the filter does not rule out. Returns whether there is one."""
+    cdef const Entry* first = lane.entry
+    cdef const Entry* entry = first + 1
+    cdef const Entry* end
+    cdef const Chunk* chunk
+    while True:
+        chunk = lane.chunk[0]
+        end = chunk.entries + chunk.count
+        if filter == NULL or not ruled_out(filter, chunk.least_nodes, chunk.least_estimate):
+            while entry != end and same_lane(first, entry):
+                if filter == NULL or not ruled_out(filter, entry.whole_nodes, entry.estimate):
+                    lane.entry = entry
+                    return True
+                entry += 1
+        lane.chunk += 1
+        if not same_lane(first, end - 1) or lane.chunk == queue.chunks + queue.chunk_count:
+            return False
+        entry = lane.chunk[0].entries
+
+
 cdef bint advance(QueueCursor* cursor, Lane* lane, const BackfillFilter* filter) noexcept nogil:
-    """Returns whether the lane has another job."""
+    """Returns whether the lane has another job. Only then does it add up the shares on the way."""
     cdef JobTable* table = cursor.table
     cdef Chunk** chunk = lane.chunk
     cdef const Entry* entry = lane.entry
     cdef Total* share = &cursor.shares[entry.team]
-    while True:
-        share[0] += share_of(table, entry)
-        while entry == last_of(chunk[0]):
+    if not find_in_lane(&table.queue, lane, filter):
+        return False
+    while entry != lane.entry:
+        if chunk != lane.chunk and entry == chunk[0].entries:
+            sum_up(table, chunk[0])
+            share[0] += chunk[0].shares
+            entry = last_of(chunk[0])
+        else:
+            share[0] += share_of(table, entry)
+        if entry == last_of(chunk[0]):
             chunk += 1
-            if chunk == table.queue.chunks + table.queue.chunk_count:
-                return False
-            if filter == NULL or not ruled_out(filter, chunk[0].least_nodes, chunk[0].least_estimate):
-                entry = chunk[0].entries - 1
-            elif not same_lane(lane.entry, last_of(chunk[0])):
-                entry = chunk[0].entries - 1
-            else:
-                sum_up(table, chunk[0])
-                share[0] += chunk[0].shares
-                entry = last_of(chunk[0])
-        entry += 1
-        if not same_lane(lane.entry, entry):
-            return False
-        if filter == NULL or not ruled_out(filter, entry.whole_nodes, entry.estimate):
-            lane[0] = lane_at(cursor, chunk, entry)
-            return True
+            entry = chunk[0].entries
+        else:
+            entry += 1
+    lane[0] = lane_at(cursor, chunk, entry)
+    return True
+
+
+cdef void drop_hopeless_lanes(QueueCursor* cursor, const BackfillFilter* filter) noexcept nogil:
+    """That is quicker than to take each in its turn."""
+    cdef Lane* lane
+    cdef int i, kept = 0
+    for lane in cursor.lanes[:cursor.lane_count]:
+        if not ruled_out(filter, lane.entry.whole_nodes, lane.entry.estimate) or advance(cursor, lane, filter):
+            cursor.lanes[kept] = lane[0]
+            kept += 1
+    cursor.lane_count = kept
+    for i in range(kept // 2 - 1, -1, -1):
+        sink(cursor, i)
 
 
 cdef const Entry* next_fairly(QueueCursor* cursor, const BackfillFilter* filter) noexcept nogil:
@@ -151,6 +191,8 @@ cdef const Entry* next_fairly(QueueCursor* cursor, const BackfillFilter* filter)
             cursor.lane_count -= 1
             cursor.lanes[0] = cursor.lanes[cursor.lane_count]
         sink(cursor, 0)
+        if filter != NULL and cursor.lane_count and ruled_out(filter, cursor.lanes.entry.whole_nodes, cursor.lanes.entry.estimate):
+            drop_hopeless_lanes(cursor, filter)
     if not cursor.lane_count and cursor.at != NULL:
         open_lanes(cursor)
     return cursor.lanes.entry if cursor.lane_count else NULL

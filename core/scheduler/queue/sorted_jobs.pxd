@@ -3,12 +3,13 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memmove
 
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.support.arena cimport Arena
 
 cdef enum:
-    CHUNK = 64
+    CHUNK = 32
     PARKED = 0x7fffffff  # In place of `whole_nodes`, it makes every filter rule the job out.
 
 ctypedef struct Entry:
@@ -68,12 +69,46 @@ cdef inline bint precedes(const Entry* a, const Entry* b) noexcept nogil:
         return a.priority > b.priority
     if a.key != b.key:
         return a.key < b.key
-    return a.submitted < b.submitted or (a.submitted == b.submitted and a.serial < b.serial)
+    return (a.submitted < b.submitted) | ((a.submitted == b.submitted) & (a.serial < b.serial))
 
 cdef inline const Entry* last_entry(const SortedJobs* jobs) noexcept nogil:
     """The list must not be empty."""
     cdef const Chunk* chunk = jobs.chunks[jobs.chunk_count - 1]
     return chunk.entries + chunk.count - 1
+
+# Between two entries of a list, until that changes. `at` is below its chunk's count, or 0 past the last chunk.
+ctypedef struct Place:
+    Py_ssize_t chunk
+    int at
+
+cdef inline const Entry* entry_at(const SortedJobs* jobs, Place place) noexcept nogil:
+    """Or NULL at the end."""
+    return jobs.chunks[place.chunk].entries + place.at if place.chunk < jobs.chunk_count and jobs.count else NULL
+
+cdef inline const Entry* entry_before(const SortedJobs* jobs, Place place) noexcept nogil:
+    if place.at:
+        return jobs.chunks[place.chunk].entries + place.at - 1
+    if not (place.chunk and jobs.count):
+        return NULL
+    return jobs.chunks[place.chunk - 1].entries + jobs.chunks[place.chunk - 1].count - 1
+
+cdef inline void step_forward(const SortedJobs* jobs, Place* place) noexcept nogil:
+    place.at += 1
+    if place.at == jobs.chunks[place.chunk].count:
+        place.chunk, place.at = place.chunk + 1, 0
+
+cdef inline void step_back(const SortedJobs* jobs, Place* place) noexcept nogil:
+    if not place.at:
+        place.chunk -= 1
+        place.at = jobs.chunks[place.chunk].count
+    place.at -= 1
+
+cdef inline Place end_of(const SortedJobs* jobs) noexcept nogil:
+    return Place(jobs.chunk_count, 0)
+
+# Before the first entry that does not precede this one; and in a list of one priority, after all with up to that key.
+cdef Place place_of(const SortedJobs* jobs, const Entry* entry) noexcept nogil
+cdef Place place_after(const SortedJobs* jobs, double key) noexcept nogil
 
 # The halves of `make_room`, `insert` and `remove` that a short list does without.
 cdef int add_spare(SortedJobs* jobs) except -1 nogil
@@ -84,14 +119,23 @@ cdef inline int make_room(SortedJobs* jobs) except -1 nogil:
     """For one `insert`, which then cannot fail."""
     return add_spare(jobs) if jobs.spare == NULL or jobs.chunk_count == jobs.chunk_capacity else 0
 
+cdef inline int count_before(const Chunk* chunk, const Entry* entry) noexcept nogil:
+    """The entries that precede it."""
+    cdef int half, first = 0, count = chunk.count
+    while count > 1:
+        half = count // 2
+        first += half * precedes(chunk.entries + first + half - 1, entry)
+        count -= half
+    return first + precedes(chunk.entries + first, entry) if count else 0
+
 cdef inline void insert(SortedJobs* jobs, Entry entry) noexcept nogil:
     cdef Chunk* chunk = jobs.chunks[0] if jobs.chunk_count == 1 else NULL
     if chunk == NULL or chunk.count == CHUNK:
         chunk = chunk_with_room(jobs, &entry)
     cdef Entry* place = chunk.entries + chunk.count
-    while place != chunk.entries and precedes(&entry, place - 1):
-        place[0] = place[-1]
-        place -= 1
+    if chunk.count and precedes(&entry, place - 1):
+        place = chunk.entries + count_before(chunk, &entry)
+        memmove(place + 1, place, (chunk.entries + chunk.count - place) * sizeof(Entry))
     place[0] = entry
     chunk.count, chunk.summed = chunk.count + 1, 0
     chunk.least_nodes = min(chunk.least_nodes, entry.whole_nodes)
@@ -99,11 +143,10 @@ cdef inline void insert(SortedJobs* jobs, Entry entry) noexcept nogil:
     jobs.count += 1
 
 cdef inline void remove_from(SortedJobs* jobs, Chunk* chunk, int job) noexcept nogil:
-    cdef Entry* place = chunk.entries + chunk.count - 1
-    cdef Entry held = place[0]
-    while held.job != job:  # One loop both finds it and closes the gap.
-        place -= 1
-        held, place[0] = place[0], held
+    cdef Entry* place = chunk.entries
+    while place.job != job:
+        place += 1
+    memmove(place, place + 1, (chunk.entries + chunk.count - 1 - place) * sizeof(Entry))
     chunk.count, chunk.summed = chunk.count - 1, 0
     jobs.count -= 1
 

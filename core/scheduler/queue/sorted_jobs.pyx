@@ -1,7 +1,7 @@
 """A sorted list of jobs."""
 
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
 from gangsched._core.support.arena cimport scratch
 from gangsched._core.support.memory cimport allocate, reserve
@@ -26,6 +26,35 @@ cdef inline Py_ssize_t chunk_for(const SortedJobs* jobs, const Entry* entry) noe
         else:
             low = middle
     return low
+
+
+cdef inline Place place_in(const SortedJobs* jobs, Py_ssize_t chunk, int at) noexcept nogil:
+    if at < jobs.chunks[chunk].count:
+        return Place(chunk, at)
+    return Place(chunk + 1, 0)
+
+
+cdef Place place_of(const SortedJobs* jobs, const Entry* entry) noexcept nogil:
+    cdef Py_ssize_t chunk = chunk_for(jobs, entry)
+    return place_in(jobs, chunk, count_before(jobs.chunks[chunk], entry)) if jobs.count else end_of(jobs)
+
+
+cdef Place place_after(const SortedJobs* jobs, double key) noexcept nogil:
+    cdef Py_ssize_t half, chunk = 0, count = jobs.chunk_count
+    if not jobs.count:
+        return end_of(jobs)
+    while count > 1:
+        half = count // 2
+        chunk += half * (jobs.chunks[chunk + half].entries[0].key <= key)
+        count -= half
+    cdef const Entry* entries = jobs.chunks[chunk].entries
+    cdef int at = 0
+    count = jobs.chunks[chunk].count
+    while count > 1:
+        half = count // 2
+        at += half * (entries[at + half - 1].key <= key)
+        count -= half
+    return place_in(jobs, chunk, at + (entries[at].key <= key))
 
 
 cdef int add_spare(SortedJobs* jobs) except -1 nogil:
@@ -76,7 +105,7 @@ cdef void remove_from_many(SortedJobs* jobs, const Entry* entry) noexcept nogil:
     cdef Py_ssize_t at = chunk_for(jobs, entry)
     cdef Chunk* chunk = jobs.chunks[at]
     remove_from(jobs, chunk, entry.job)
-    if jobs.filtered and (entry.whole_nodes == chunk.least_nodes or entry.estimate == chunk.least_estimate):
+    if jobs.filtered and chunk.count % 4 == 0:  # Bounds that are too low only cost a scan.
         tighten(chunk)
     at = min(at, jobs.chunk_count - 2)
     if chunk.count == 0 or jobs.chunks[at].count + jobs.chunks[at + 1].count <= CHUNK // 2:

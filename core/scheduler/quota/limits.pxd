@@ -44,7 +44,7 @@ cdef int charge_within(JobTable* table, const Job* job, const Allowance* allowan
 
 cdef int promise(JobTable* table, Team* team, const Amounts* charge) except -1 nogil
 
-# For a job that is over the limit now. It does nothing if the job always would be, or the team has a reservation.
+# It does nothing if the job would always be over the limit, or the team has a reservation.
 cdef int reserve_limit(JobTable* table, const Job* job) except -1 nogil
 cdef int time_limit(JobTable* table, Team* team) except -1 nogil
 

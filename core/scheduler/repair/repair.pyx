@@ -4,9 +4,10 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, has_bit, kernels, set_bit
+from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, clear_bit, kernels, set_bit
 from gangsched._core.cluster.state cimport (
-    CORDONED, READY, SPARE, Availability, Plan, State, bits_in, copy_availability, occupy, scratch_bits, vacate,
+    CORDONED, READY, SPARE, Availability, Plan, State, bits_in, copy_availability, leading_zeros, occupy, scratch_bits,
+    vacate,
 )
 from gangsched._core.cluster.usage cimport charge_of
 from gangsched._core.placement.query cimport FITS, Query, query_for
@@ -126,7 +127,7 @@ cdef int refill_spares(Cycle* cycle) except -1 nogil:
     cdef State* state = table.state
     cdef uint64_t* spares = scratch_bits(state, state.marks[<int>SPARE])
     cdef uint64_t* idle = scratch_bits(state, state.marks[<int>READY])
-    cdef int mark, node = state.nodes
+    cdef int mark, node, word = state.words - 1
     for mark in range(<int>CORDONED, <int>SPARE):
         kernels.combine(ANDNOT, spares, spares, state.marks[mark], state.words)
     kernels.combine(AND, idle, idle, cycle.availability.idle, state.words)
@@ -136,11 +137,16 @@ cdef int refill_spares(Cycle* cycle) except -1 nogil:
         table.spares - kernels.count(spares, spares, state.words), kernels.count(idle, idle, state.words)
     )
     while lacking > 0:
-        node -= 1
-        if has_bit(idle, node):
+        node = 64 * word + 63 - leading_zeros(idle[word]) if idle[word] else -1
+        if node < 0:
+            word -= 1
+        else:
+            clear_bit(idle, node)
             set_bit(spares, node)
             lacking -= 1
     set_spares(table, spares)
+    if table.shortcuts and kernels.count(spares, spares, state.words) >= table.spares:
+        table.spares_full = state.health
     return refresh_offer(cycle)
 
 

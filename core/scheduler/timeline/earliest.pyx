@@ -12,12 +12,11 @@ from gangsched._core.placement.by_score cimport scores_avoiding
 from gangsched._core.placement.query cimport FITS, SCORED, Policy, Query, query_for
 from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.quota.allowance cimport Allowance, fits_within, plan_within
-from gangsched._core.scheduler.timeline.pools cimport count_in, pool_around, pool_of
+from gangsched._core.scheduler.timeline.pools cimport count_in, gpus_for, pool_around, pool_of
 from gangsched._core.scheduler.timeline.profile cimport earliest_span, step_at
-from gangsched._core.scheduler.timeline.sparing cimport (
-    avoid_bound, own_allowed, share_with_bound, spare_counted, with_room_in,
-)
-from gangsched._core.scheduler.timeline.timeline cimport BEGINS, Change, Pool, list_changes, meet
+from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, seek_room
+from gangsched._core.scheduler.timeline.sparing cimport avoid_bound, own_allowed, share_with_bound, spare_counted
+from gangsched._core.scheduler.timeline.timeline cimport BEGINS, SHORTAGES, Change, Pool, Shortage, list_changes, meet
 from gangsched._core.scheduler.timeline.windows cimport Window, after, avoid_windows, bars, next_window_end
 from gangsched._core.support.arena cimport Top, scratch
 from gangsched._core.support.interrupt cimport step_patiently
@@ -60,14 +59,18 @@ cdef int earliest_by_count(Timeline* timeline, Reservation* reservation) except 
     cdef Pool* pool
     if not job.request.bare.plain or reservation.allowance != NULL or is_split_by_window(timeline, reservation, job):
         return False
-    cdef bint once = table.depth == 1 and not table.windows.count and table.shortcuts
-    pool_of(timeline, reservation.nodes, needed if once else 0, &pool)
+    pool_of(timeline, reservation.nodes, NULL if table.windows.count else job.request.bare, &pool)
     if pool == NULL:
         return False
-    cdef double start = -INFINITY, open = pool.spare.steps.time
+    cdef double start = -INFINITY, open = max(pool.spare.steps.time, table.now)
+    cdef Shortage* known = pool.shortages + needed % SHORTAGES if pool.shortages and not table.windows.count else NULL
+    if known != NULL and known.asked == needed and known.seconds <= job.estimate:
+        open = max(open, known.start)
     while start < open < INFINITY:
         start = earliest_span(&pool.spare, open, job.estimate, needed)
         open = past_windows(timeline, pool, job, start)
+    if known != NULL and open < INFINITY:
+        known.asked, known.seconds, known.start = needed, job.estimate, open
     reservation.start, reservation.end = open, after(open, open + job.estimate)
     if open < INFINITY:
         count_in(timeline, pool, open, reservation.end, needed)
@@ -142,16 +145,14 @@ cdef double next_opening(const Sweep* sweep, double time) noexcept nogil:
     return following
 
 
-cdef int choose_nodes(Query query, const Allowance* allowance, Plan* out) except -1 nogil:
-    """It keeps off the nodes that have room now where it can, as later jobs could start there."""
+cdef int choose_nodes(const Timeline* timeline, Query query, const Allowance* allowance, Plan* out) except -1 nogil:
+    """It keeps off the nodes that were idle where it can, as later jobs could start there."""
     cdef State* state = query.state
-    cdef const Availability* live = &state.availability
+    cdef const Availability* live = &timeline.was
     cdef Policy scored = Policy(SCORED, 0, NULL, NULL)
     cdef Query busy = query, avoiding = query
     cdef uint64_t* allowed = own_allowed(&busy)
     kernels.combine(ANDNOT, allowed, allowed, live.idle, state.words)
-    if query.request.need_count:
-        kernels.combine(ANDNOT, allowed, allowed, with_room_in(&query, live, NULL), state.words)
     if plan_within(&busy, allowance, out) == FITS:
         return FITS
     avoiding.policy, avoiding.scores = &scored, scores_avoiding(state, live.idle, live.shared)
@@ -201,7 +202,7 @@ cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
         share_with_bound(timeline, &query, sweep.at, end)
         if fits_within(&query, reservation.allowance) != FITS:
             return False
-    if choose_nodes(query, reservation.allowance, &found) != FITS:
+    if choose_nodes(timeline, query, reservation.allowance, &found) != FITS:
         return False
     copy_plan(&table.memory, &reservation.plan, &found)
     if found.need_count:
@@ -216,19 +217,30 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
     cdef const Request* request = sweep.job.request
     cdef const Pool* pool = pool_around(timeline, request) if table.depth > 1 and request.whole_nodes else NULL
     cdef double start = table.now
+    cdef int idle, gpus = gpus_for(timeline, request)
+    if may_use_horizon(table) and request.role_count == 1 and not (table.windows.count or reservation.allowance):
+        reservation.start, reservation.open = INFINITY, NULL
+        if seek_room(table, request.bare, reservation.nodes, &idle):
+            reservation.start = table.horizon.time
+            availability_in(&table.memory, state, sweep.room, &table.horizon.room, table.horizon.columns)
+            if not table.horizon.columns:
+                sweep.room.shared = state.availability.shared
+        return 0
     list_changes(timeline)
     availability_in(
         &table.memory if table.depth == 1 else &state.arena, state, sweep.room, &state.availability,
         table.ever_shared or state.sharing,
     )
-    if timeline.bound == NULL:
+    if timeline.bound == NULL and (request.role_count > 1 or reservation.allowance != NULL or not gpus):
         skip_ahead(&sweep, &start)
     cdef Top top = state.arena.top
     while start < INFINITY:
         if pool != NULL:
             start = earliest_span(&pool.spare, start, sweep.job.estimate, request.whole_nodes)
-            if start == INFINITY:
-                break
+        if gpus and start < INFINITY:
+            start = earliest_span(&timeline.everywhere.gpus, start, sweep.job.estimate, gpus)
+        if start == INFINITY:
+            break
         sweep_through(&sweep, start)
         step_patiently(&table.patience)
         if fits_from(&sweep, start):

@@ -3,13 +3,14 @@
 from libc.stdint cimport INT32_MAX, uint64_t
 
 from gangsched._core.cluster.request cimport Request
-from gangsched._core.cluster.state cimport Plan
+from gangsched._core.cluster.state cimport Plan, State
+from gangsched._core.cluster.usage cimport least_charge
 from gangsched._core.scheduler.timeline.profile cimport least_between
 from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, Timeline
 
 # The pool of exactly these nodes, which must last as long as the pass, or NULL if some of them are in another.
-# With `needed` above 0, a new pool need only know the first time at which it has so many idle.
-cdef int pool_of(Timeline* timeline, const uint64_t* nodes, int needed, Pool** out) except -1 nogil
+# Given a request, a new pool need only know the first time at which that fits.
+cdef int pool_of(Timeline* timeline, const uint64_t* nodes, Request* request, Pool** out) except -1 nogil
 
 # The pool that has all the nodes which the request could use, or NULL.
 cdef Pool* pool_around(const Timeline* timeline, const Request* request) noexcept nogil
@@ -29,3 +30,12 @@ cdef inline int spare_between(const Pool* pool, double start, double end) noexce
 
 # A time before `end` at which they leave fewer than so many nodes, or infinity.
 cdef double shortage_before(Pool* pool, double end, int needed) noexcept nogil
+
+# How many of the plan's nodes are in both sets.
+cdef int nodes_among(State* state, const Plan* plan, const uint64_t* a, const uint64_t* b) except -1 nogil
+
+cdef inline int gpus_for(const Timeline* timeline, const Request* request) noexcept nogil:
+    """What a shared gang needs of the GPUs that the pool of all nodes counts, or 0."""
+    if timeline.everywhere == NULL or not (timeline.everywhere.gpus.count and request.need_count):
+        return 0
+    return min(least_charge(timeline.table.state, request, timeline.table.gpu), INT32_MAX)

@@ -1,15 +1,18 @@
 """How many nodes of a pool are idle over time."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 
 from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels, lowest_bit, popcount
 from gangsched._core.cluster.request cimport Role, usable
-from gangsched._core.cluster.state cimport State, add_nodes_of, overlap, scratch_bits
-from gangsched._core.scheduler.job_table cimport JobTable, idle_nodes
+from gangsched._core.cluster.state cimport PRESENT, READY, add_nodes_of, overlap, scratch_bits
+from gangsched._core.cluster.usage cimport charge_of
+from gangsched._core.scheduler.job_table cimport JobTable, has_direct_placements
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
 from gangsched._core.scheduler.timeline.profile cimport Profile, Step, add_between, first_below, step_at
+from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, seek_room
 from gangsched._core.scheduler.timeline.timeline cimport (
-    ENDS, SHORTAGES, Change, Shortage, has_direct_placements, list_changes,
+    BEGINS, ENDS, SHORTAGES, Change, Shortage, list_changes, vacated_by,
 )
 from gangsched._core.support.arena cimport scratch
 
@@ -24,7 +27,7 @@ cdef inline int take_nodes_of(const Plan* plan, uint64_t* nodes) noexcept nogil:
     return count
 
 
-cdef int count_back(Timeline* timeline, Pool* pool, int needed) except -1 nogil:
+cdef int count_back(Timeline* timeline, Pool* pool) except -1 nogil:
     """From the last end to the first, so that the first job to be met on a node is the last to leave it."""
     cdef JobTable* table = timeline.table
     cdef uint64_t* idle = scratch_bits(table.state, pool.nodes)
@@ -35,7 +38,7 @@ cdef int count_back(Timeline* timeline, Pool* pool, int needed) except -1 nogil:
     cdef const Change* change = timeline.changes + timeline.change_count
     cdef int freed, count = pool.size
     cdef double time = INFINITY
-    while change != timeline.changes and (count >= needed or change[-1].time == time):
+    while change != timeline.changes:
         change -= 1
         freed = take_nodes_of(change.plan, idle) if change.what == ENDS else 0
         if freed and change.time < time:
@@ -49,56 +52,103 @@ cdef int count_back(Timeline* timeline, Pool* pool, int needed) except -1 nogil:
     return 0
 
 
-cdef int count_forward(Timeline* timeline, Pool* pool, int needed) except -1 nogil:
-    """If no node is shared and all that is placed is this scheduler's."""
+cdef inline bint counts_by_size(const Timeline* timeline, const Pool* pool) noexcept nogil:
+    """Whether each running job frees as many of the pool's nodes as its gang has members."""
+    cdef const JobTable* table = timeline.table
+    cdef const State* state = table.state
+    if timeline.listed or state.sharing or table.census.undersized or has_direct_placements(table) or not table.shortcuts:
+        return False
+    return not table.census.shrinking and has_all_busy_nodes(state, pool)
+
+
+cdef inline bint has_all_busy_nodes(const State* state, const Pool* pool) noexcept nogil:
+    if pool.size == state.nodes:
+        return True
+    cdef const uint64_t* present = state.marks[<int>PRESENT]
+    cdef const uint64_t* idle = state.availability.idle
+    cdef int busy = kernels.count(present, present, state.words) - kernels.count(present, idle, state.words)
+    return pool.size - kernels.count(pool.nodes, idle, state.words) == busy
+
+
+cdef int count_by_size(Timeline* timeline, Pool* pool) except -1 nogil:
     cdef JobTable* table = timeline.table
-    cdef State* state = table.state
-    cdef bint everywhere = pool.size == state.nodes
-    cdef int count = idle_nodes(table) if everywhere else kernels.count(pool.nodes, state.availability.idle, state.words)
+    cdef int capacity = table.running.count + 64
+    cdef Step* steps = <Step*>scratch(&table.memory, capacity * sizeof(Step))
+    cdef Step* last = steps
     cdef double time = table.now
-    cdef const Plan* plan
+    cdef int count = kernels.count(pool.nodes, table.state.availability.idle, table.state.words)
     cdef Chunk* chunk
     cdef const Entry* entry
+    last[0] = Step(time, count)
     for chunk in table.running.chunks[:table.running.chunk_count]:
         for entry in chunk.entries[:chunk.count]:
-            if entry.key > time:
-                if count >= needed or entry.key == INFINITY:
-                    break
-                time = entry.key
-            plan = &table.jobs[entry.job].allocation.plan
-            count += plan.members if everywhere else overlap(plan, pool.nodes)
-        else:
-            continue
-        break
-    pool.spare = Profile(<Step*>scratch(&table.memory, 4 * sizeof(Step)), 1, 4)
-    pool.spare.steps[0] = Step(time, count)
+            last += entry.key > time
+            time, count = max(time, entry.key), count + entry.whole_nodes
+            last.time, last.count = time, count
+    pool.spare = Profile(steps, last - steps + (time < INFINITY), capacity)
     return 0
 
 
-cdef int open_pool(Timeline* timeline, Pool* pool, int needed) except -1 nogil:
+cdef int count_gpus(Timeline* timeline, Pool* pool) except -1 nogil:
+    """For the pool of all ready nodes, before it has a counted reservation, if all nodes have as many."""
+    cdef JobTable* table = timeline.table
+    cdef const State* state = table.state
+    cdef int64_t each = state.same_capacity[table.gpu] if table.gpu >= 0 else 0
+    if not 0 < each <= INT32_MAX // state.nodes or not has_all_busy_nodes(state, pool):
+        return 0
+    list_changes(timeline)
+    cdef int capacity = timeline.change_count + 33
+    cdef Step* first = <Step*>scratch(&table.memory, capacity * sizeof(Step)) + timeline.change_count + 1
+    cdef Step* last = first
+    cdef const Change* change = timeline.changes + timeline.change_count
+    cdef int count = pool.size * each
+    cdef double time = INFINITY
+    while change != timeline.changes:
+        change -= 1
+        if change.time < time:
+            first, time = first - 1, change.time
+            first[0] = Step(time, count)
+        count -= (-1 if change.what == BEGINS else 1) * <int>charge_of(state, change.plan, table.gpu)
+    if time > table.now:
+        first -= 1
+        first[0] = Step(table.now, count)
+    pool.gpus = Profile(first, last - first, last - first + 32)
+    return 0
+
+
+cdef int open_pool(Timeline* timeline, Pool* pool, Request* request) except -1 nogil:
     cdef JobTable* table = timeline.table
     cdef const Reservation* bound = timeline.bound
     cdef int i
-    if needed and not (table.state.sharing or table.census.shrinking or has_direct_placements(table)):
-        return count_forward(timeline, pool, needed)
-    count_back(timeline, pool, needed)
+    if request != NULL and may_use_horizon(table):
+        pool.spare = Profile(<Step*>scratch(&table.memory, sizeof(Step)), 1, 1)
+        pool.spare.steps[0] = Step(table.now, 0)
+        if seek_room(table, request, pool.nodes, &i):
+            pool.spare.steps[0] = Step(table.horizon.time, i)
+        return 0
+    if counts_by_size(timeline, pool):
+        count_by_size(timeline, pool)
+    else:
+        count_back(timeline, pool)
     while bound != NULL:
         charge_pool(timeline, pool, &bound.plan, bound.start, bound.end, bound.next)
         bound = bound.next
     if table.depth > 1 and table.shortcuts:
         pool.shortages = <Shortage*>scratch(&table.memory, SHORTAGES * sizeof(Shortage))
         for i in range(SHORTAGES):
-            pool.shortages[i].nodes = -1
+            pool.shortages[i].nodes = pool.shortages[i].asked = -1
     return 0
 
 
-cdef int pool_of(Timeline* timeline, const uint64_t* nodes, int needed, Pool** out) except -1 nogil:
+cdef int pool_of(Timeline* timeline, const uint64_t* nodes, Request* request, Pool** out) except -1 nogil:
     cdef JobTable* table = timeline.table
     cdef Pool* pool = timeline.pools if table.depth > 1 else NULL
     if pool != NULL and pool.nodes == nodes:
         out[0] = pool
         return 0
-    cdef int common, size = kernels.count(nodes, nodes, table.state.words)
+    cdef int common, size = table.state.ready
+    if nodes != table.state.marks[<int>READY]:
+        size = kernels.count(nodes, nodes, table.state.words)
     while pool != NULL:
         common = kernels.count(pool.nodes, nodes, table.state.words)
         if common:
@@ -106,8 +156,10 @@ cdef int pool_of(Timeline* timeline, const uint64_t* nodes, int needed, Pool** o
             return 0
         pool = pool.next
     pool = out[0] = <Pool*>scratch(&table.memory, sizeof(Pool))
-    pool[0] = Pool(nodes, size, Profile(NULL, 0, 0), INFINITY, -INFINITY, NULL, timeline.pools)
-    open_pool(timeline, pool, needed)
+    pool[0] = Pool(nodes, size, Profile(NULL, 0, 0), INFINITY, -INFINITY, NULL, Profile(NULL, 0, 0), timeline.pools)
+    open_pool(timeline, pool, request)
+    if table.depth > 1 and table.ever_shared and size == table.state.ready and table.shortcuts:
+        count_gpus(timeline, pool)
     timeline.pools = pool
     if size == table.state.ready:
         timeline.everywhere = pool
@@ -134,6 +186,8 @@ cdef int count_in(Timeline* timeline, Pool* pool, double start, double end, int 
         pool.spare.count, pool.first, pool.last = 1, start, INFINITY
         return 0
     pool.first, pool.last = min(pool.first, start), max(pool.last, end)
+    if pool.gpus.count:
+        add_between(&timeline.table.memory, &pool.gpus, start, end, -nodes * timeline.table.state.same_capacity[timeline.table.gpu])
     return add_between(&timeline.table.memory, &pool.spare, start, end, -nodes)
 
 
@@ -192,6 +246,12 @@ cdef int charge_pool(
     Timeline* timeline, Pool* pool, const Plan* plan, double start, double end, const Reservation* bound
 ) except -1 nogil:
     cdef State* state = timeline.table.state
+    if pool.gpus.count:
+        add_between(&timeline.table.memory, &pool.gpus, start, end, -<int>charge_of(state, plan, timeline.table.gpu))
+    if plan.need_count and timeline.table.depth == 1:
+        if pool.first < end:
+            pool.spare.steps.count -= nodes_among(state, plan, pool.nodes, vacated_by(timeline, pool.first))
+        return 0
     if not plan.need_count:
         return take_between(
             timeline, pool, start, end, plan.members if pool == timeline.everywhere else overlap(plan, pool.nodes)
@@ -224,5 +284,19 @@ cdef double shortage_before(Pool* pool, double end, int needed) noexcept nogil:
     end = min(end, pool.last)
     cdef double time = first_below(&pool.spare, pool.first, end, needed) if pool.first < end else INFINITY
     if known != NULL and time < INFINITY:
-        known[0] = Shortage(needed, time)
+        known.nodes, known.time = needed, time
     return time
+
+
+cdef int nodes_among(State* state, const Plan* plan, const uint64_t* a, const uint64_t* b) except -1 nogil:
+    cdef const Piece* piece
+    cdef uint64_t* nodes
+    cdef int count = 0, roles = 0
+    for piece in plan.pieces[:plan.count]:
+        count, roles = count + popcount(piece.bits & a[piece.word] & b[piece.word]), roles | piece.role
+    if not roles:  # Only the pieces of different roles can have a node in common.
+        return count
+    nodes = scratch_bits(state, NULL)
+    add_nodes_of(nodes, plan)
+    kernels.combine(AND, nodes, nodes, a, state.words)
+    return kernels.count(nodes, b, state.words)

@@ -27,3 +27,6 @@ cdef int note_start(Timeline* timeline, const Plan* plan, double end) except -1 
 
 # Nobody knows when a job with a claim will start, and so when it will end.
 cdef int note_claim(Timeline* timeline, const Plan* plan) except -1 nogil
+
+# Sets `was` to the live room.
+cdef int note_room(Timeline* timeline) except -1 nogil

@@ -7,7 +7,8 @@ from libc.string cimport memcpy
 from gangsched._core.bitmap.simd.kernels cimport ANDNOT, Piece, kernels, popcount
 from gangsched._core.cluster.request cimport NodeFilter, Role, add_usable, usable
 from gangsched._core.cluster.state cimport (
-    READY, Availability, Need, State, add_nodes_of, all_available, bits_in, occupy, overlap, scratch_bits,
+    READY, Availability, Need, State, add_nodes_of, all_available, bits_in, occupy, overlap, remove_nodes_of,
+    scratch_bits,
 )
 from gangsched._core.placement.placing cimport fits_among, possible
 from gangsched._core.placement.query cimport FITS, Query, query_for
@@ -175,6 +176,17 @@ cdef int time_reservation(Timeline* timeline, Reservation* reservation) except -
     return 0
 
 
+cdef int note_room(Timeline* timeline) except -1 nogil:
+    cdef JobTable* table = timeline.table
+    cdef const Availability* live = &table.state.availability
+    if timeline.was.idle == NULL:
+        timeline.was.idle = <uint64_t*>scratch(&table.memory, 2 * table.state.words * sizeof(uint64_t))
+        timeline.was.shared = timeline.was.idle + table.state.words
+    memcpy(timeline.was.idle, live.idle, table.state.words * sizeof(uint64_t))
+    memcpy(timeline.was.shared, live.shared, table.state.words * sizeof(uint64_t))
+    return 0
+
+
 cdef int reserve_for(Timeline* timeline, int slot, const Allowance* allowance) except -1 nogil:
     cdef JobTable* table = timeline.table
     cdef State* state = table.state
@@ -184,9 +196,15 @@ cdef int reserve_for(Timeline* timeline, int slot, const Allowance* allowance) e
     cdef int rivals = count_rivals(timeline, nodes)
     if rivals >= table.depth:
         return False
-    if nodes != suits.usable:
+    cdef bint everywhere = state.ready == (suits.count if nodes == suits.usable else kernels.count(nodes, nodes, state.words))
+    if everywhere:
+        nodes = state.marks[<int>READY]
+    elif nodes != suits.usable:
         nodes = bits_in(&table.memory, state, nodes)
-    add_rival(timeline, nodes, (suits.count if nodes == suits.usable else kernels.count(nodes, nodes, state.words)) == state.ready)
+    timeline.all_everywhere = everywhere and (timeline.newest == NULL or timeline.all_everywhere)
+    if timeline.newest == NULL and table.depth > 1:
+        note_room(timeline)
+    add_rival(timeline, nodes, everywhere)
     cdef Reservation* reservation = <Reservation*>scratch(&table.memory, sizeof(Reservation))
     reservation.job, reservation.nodes, reservation.leads, reservation.start = slot, nodes, not rivals, NAN
     reservation.allowance, reservation.left, reservation.earlier = NULL, NULL, timeline.newest
@@ -233,8 +251,8 @@ cdef int expect_start(Timeline* timeline, const Plan* plan, double end) except -
 
 
 cdef int note_start(Timeline* timeline, const Plan* plan, double end) except -1 nogil:
-    if timeline.late != NULL and end > timeline.late_time:
-        add_nodes_of(timeline.late, plan)
+    if timeline.vacated != NULL and end > timeline.vacated_time:
+        remove_nodes_of(timeline.vacated, plan)
     return add_change(timeline, Change(end, ENDS, plan, NULL)) if timeline.listed else 0
 
 

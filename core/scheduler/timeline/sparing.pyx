@@ -5,16 +5,16 @@ from libc.stdint cimport INT32_MAX
 from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, OR, Piece, kernels, lowest_bit
 from gangsched._core.cluster.request cimport Role, usable
 from gangsched._core.cluster.state cimport (
-    READY, Need, State, add_nodes_of, column, copy_availability, occupy, overlap, remove_nodes_of, scratch_bits, vacate,
+    READY, Need, State, column, copy_availability, occupy, overlap, remove_nodes_of, scratch_bits, vacate,
 )
 from gangsched._core.placement.by_score cimport scores_avoiding
 from gangsched._core.placement.domain_counts cimport open_nodes
 from gangsched._core.placement.query cimport FITS, SCORED, Policy, query_for
 from gangsched._core.scheduler.job_table cimport JobTable
 from gangsched._core.scheduler.quota.allowance cimport fits_within, plan_within
-from gangsched._core.scheduler.timeline.pools cimport spare_between
+from gangsched._core.scheduler.timeline.pools cimport nodes_among, spare_between
 from gangsched._core.scheduler.timeline.profile cimport last_below
-from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, held_beyond, meet
+from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, meet, vacated_by
 from gangsched._core.support.arena cimport scratch
 
 
@@ -85,7 +85,7 @@ cdef uint64_t* costly_nodes(
     cdef double tight = last_below(&pool.spare, start, end, members)
     cdef uint64_t* costly = <uint64_t*>scratch(&state.arena, state.words * sizeof(uint64_t))
     cdef const Reservation* bound = timeline.bound
-    kernels.combine(ANDNOT, costly, pool.nodes, held_beyond(timeline, tight), state.words)
+    kernels.combine(AND, costly, pool.nodes, vacated_by(timeline, tight), state.words)
     while bound != NULL:
         if bound.start <= start and bound.end > tight:
             remove_nodes_of(costly, &bound.plan)
@@ -127,7 +127,7 @@ cdef int spare_pool(Timeline* timeline, const Pool* pool, Query* query, double s
         wanted = with_room_in(query, query.availability, allowed)
         if start > timeline.table.now:  # A reservation keeps off the nodes that are idle now, where it can.
             later = scratch_bits(state, NULL)
-            kernels.combine(ANDNOT, later, query.availability.idle, state.availability.idle, state.words)
+            kernels.combine(ANDNOT, later, query.availability.idle, timeline.was.idle, state.words)
             spare -= concede(state, costly, wanted, later, spare)
         spare -= concede(state, costly, wanted, query.availability.idle, spare)
         chose = concede(state, costly, wanted, wanted, spare) or not is_uniform(state, query.request)
@@ -202,16 +202,12 @@ cdef int is_harmless(Timeline* timeline, const Plan* plan, double end) except -1
     cdef double now = timeline.table.now
     cdef const Pool* pool = timeline.pools
     cdef Reservation* floating = timeline.floating
-    cdef uint64_t* nodes
     cdef Query query
     cdef int spare, taken, answer
     while pool != NULL:
         spare, taken = spare_between(pool, now, end), overlap(plan, pool.nodes)
-        if taken > spare:
-            nodes = scratch_bits(state, NULL)
-            add_nodes_of(nodes, plan)
-            if kernels.count(nodes, costly_nodes(timeline, pool, now, end, taken), state.words) > spare:
-                return False
+        if taken > spare and nodes_among(state, plan, costly_nodes(timeline, pool, now, end, taken), pool.nodes) > spare:
+            return False
         pool = pool.next
     while floating != NULL:
         if floating.start < end and overlap(plan, floating.nodes):

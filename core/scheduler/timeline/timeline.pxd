@@ -22,10 +22,14 @@ from gangsched._core.scheduler.timeline.windows cimport after
 cdef enum:
     SHORTAGES = 37  # Modulo this prime, all powers of two differ.
 
-# A time at which a pool has fewer nodes to spare. That stays so, as a timeline only fills up.
+# A time at which a pool has fewer than so many `nodes` to spare; and the earliest start that was last found for so many
+# as were `asked`, for so many `seconds`. Both stay so, as a timeline only fills up.
 ctypedef struct Shortage:
     int nodes
+    int asked
     double time
+    double seconds
+    double start
 
 # No two pools share a node.
 ctypedef struct Pool:
@@ -35,6 +39,7 @@ ctypedef struct Pool:
     double first
     double last
     Shortage* shortages  # Or NULL.
+    Profile gpus  # If it has steps: no fewer than the GPUs that are free in it, less those of all reservations.
     Pool* next
 
 ctypedef struct Reservation:
@@ -84,14 +89,16 @@ ctypedef struct Timeline:
     Pool* everywhere  # The pool of all ready nodes, if there is one.
     Rivals* rivals
     int everywhere_count  # The reservations that could use any ready node.
+    bint all_everywhere
 
     # These bitmaps are NULL while they would be empty.
     uint64_t* reserved  # What any reservation could use.
     uint64_t* unsettled  # Where what is free depends on when the host confirms a stop.
     uint64_t* unfenced  # Unlike the others, NULL for all nodes. It binds jobs that take any of `fenced_resources`.
     uint64_t fenced_resources
-    uint64_t* late  # The nodes that running jobs hold beyond `late_time`.
-    double late_time
+    uint64_t* vacated  # The nodes that no running job holds beyond `vacated_time`.
+    double vacated_time
+    Availability was  # Which nodes were idle and shared when the first job was blocked, at a depth above 1.
 
     Change* changes  # By time. They are listed when they are first needed.
     int change_count
@@ -115,17 +122,14 @@ cdef inline double span_end(const Timeline* timeline, double start, double end) 
 cdef inline bint meet(const State* state, const uint64_t* a, const uint64_t* b) noexcept nogil:
     return a != NULL and b != NULL and kernels.count(a, b, state.words) > 0
 
-cdef inline bint has_direct_placements(const JobTable* table) noexcept nogil:
-    return table.state.allocation_count != table.running.count + table.census.shrinking
-
 # Adds nodes to one of the timeline's bitmaps.
 cdef int add_to(Timeline* timeline, uint64_t** bitmap, const uint64_t* nodes) except -1 nogil
 
 cdef int list_changes(Timeline* timeline) except -1 nogil
 cdef int add_change(Timeline* timeline, Change change) except -1 nogil
 
-# The nodes that running jobs hold beyond a time. The bitmap lasts until the next call.
-cdef const uint64_t* held_beyond(Timeline* timeline, double time) except NULL nogil
+# The nodes that no running job holds beyond a time. The bitmap lasts until the next call.
+cdef const uint64_t* vacated_by(Timeline* timeline, double time) except NULL nogil
 
 # After a job that had the plan `before` has been told to shrink.
 cdef int note_shrink(Timeline* timeline, const Plan* before, const Job* job) except -1 nogil

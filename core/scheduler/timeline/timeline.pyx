@@ -1,10 +1,12 @@
 """The ends of running jobs and of reservations, in order of time."""
 
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 
 from gangsched._core.bitmap.simd.kernels cimport OR
-from gangsched._core.cluster.state cimport add_nodes_of, bits_in
+from gangsched._core.cluster.state cimport PRESENT, bits_in, remove_nodes_of
+from gangsched._core.scheduler.job_table cimport has_direct_placements
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
+from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, move_horizon
 from gangsched._core.support.arena cimport extend_to, scratch
 
 
@@ -83,22 +85,24 @@ cdef int list_changes(Timeline* timeline) except -1 nogil:
     return add_direct_placements(timeline) if has_direct_placements(table) else 0
 
 
-cdef const uint64_t* held_beyond(Timeline* timeline, double time) except NULL nogil:
+cdef const uint64_t* vacated_by(Timeline* timeline, double time) except NULL nogil:
     cdef JobTable* table = timeline.table
-    if timeline.late == NULL:
-        timeline.late = bits_in(&table.memory, table.state, NULL)
-    elif timeline.late_time == time and table.shortcuts:
-        return timeline.late
-    else:
-        memset(timeline.late, 0, table.state.words * sizeof(uint64_t))
+    if may_use_horizon(table):
+        move_horizon(table, time)
+        return table.horizon.room.idle
+    if timeline.vacated == NULL:
+        timeline.vacated = bits_in(&table.memory, table.state, NULL)
+    elif timeline.vacated_time == time and table.shortcuts:
+        return timeline.vacated
+    memcpy(timeline.vacated, table.state.marks[<int>PRESENT], table.state.words * sizeof(uint64_t))
     list_changes(timeline)
     cdef const Change* change = timeline.changes + timeline.change_count
     while change != timeline.changes and change[-1].time > time:
         change -= 1
         if change.what == ENDS:
-            add_nodes_of(timeline.late, change.plan)
-    timeline.late_time = time
-    return timeline.late
+            remove_nodes_of(timeline.vacated, change.plan)
+    timeline.vacated_time = time
+    return timeline.vacated
 
 
 cdef int note_shrink(Timeline* timeline, const Plan* before, const Job* job) except -1 nogil:

@@ -82,7 +82,7 @@ class SchedulerState(SchedulerBase):
                 for units in (quota._guaranteed, quota._limit)
             ]
             self._set_quota(self._teams[team], *bounds)
-        gpu = catalog.gpu if self._quotas else None
+        gpu = catalog.gpu
         self._recount(-1 if gpu is None else catalog.column(gpu))
 
     def _bind_reservations(self, reservations: dict[str, Reservation]) -> None:
