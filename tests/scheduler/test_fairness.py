@@ -87,7 +87,7 @@ def test_an_urgent_job_frees_its_teams_limit(backfill, gang, estimate, guarantee
 @pytest.mark.parametrize("backfill", ["none", *RESERVING])
 @each_order
 @each_gang
-@pytest.mark.parametrize("guarantee", [0, 32])
+@pytest.mark.parametrize("guarantee", [0, 16, 32])
 @pytest.mark.parametrize("default_estimate", [None, 86400])
 def test_a_gang_at_its_teams_limit_does_not_starve(backfill, order, gang, guarantee, default_estimate):
     jobs = [job(submit, 100, gang(1), team="a") for submit in [0, 1, *range(50, 2000, 50)]]
@@ -96,7 +96,7 @@ def test_a_gang_at_its_teams_limit_does_not_starve(backfill, order, gang, guaran
     jobs.append(job(2, 100, gang(4), team="a"))
     start = replay(gs.Cluster.uniform(8, {"gpu": 8}), jobs, quotas=quotas, **options)[-1]
     # With no reserved time, entitled jobs pass the gang until the first of them has finished.
-    assert start == (200 if guarantee and backfill == "none" else 101)
+    assert start == ({0: 101, 16: 201, 32: 200}[guarantee] if backfill == "none" else 101)
 
 
 @pytest.mark.parametrize("backfill", [*RESERVING, "greedy"])
