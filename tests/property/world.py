@@ -73,7 +73,7 @@ class World:
         first = NodeSpec({"gpu": 4, "cpu": 6} | ({"disk": 2} if self.order == "fair" else {}))
         nodes = [first, *(self.new_node() for _ in range(rng.randint(4, 9)))]
         # Removed nodes come first, so that the others lie across the edge of a word, or will once some are added.
-        gone = range(rng.choice([0, 60, 64 - len(nodes)]) * (self.order != "fair"))
+        gone = range(rng.choice([0, 60, 64 - len(nodes)]))
         self.cluster, self.model = build(nodes[:1] * len(gone) + nodes, shapes.topology(rng))
         self.cluster.remove(gone)
         self.model.remove(gone)
@@ -272,11 +272,7 @@ class World:
             self.marks["preflight"] |= {index} if self.preflight else set()
 
     def remove_nodes(self):
-        if (
-            self.order != "fair"
-            and len(self.model.nodes) > 6
-            and (nodes := self.some_nodes() - self.model.busy())
-        ):
+        if len(self.model.nodes) > 6 and (nodes := self.some_nodes() - self.model.busy()):
             self.cluster.remove(nodes)
             self.model.remove(nodes)
             self.marks = {mark: marked - nodes for mark, marked in self.marks.items()}
