@@ -4,7 +4,8 @@ The rules say who starts and who is stopped, but often leave the nodes to a heur
 decisions as it goes. Where the rules settle a decision, the core's next one must be that. Where they do not, it must
 be legal, and the model carries on from it.
 
-teams.py has standing, guarantees and limits, timeline.py the reservations, and referee.py what is legal.
+teams.py has standing, guarantees and limits, timeline.py the reservations, preemption.py the victims, and referee.py
+what is legal.
 """
 
 from collections import Counter, deque
@@ -13,15 +14,12 @@ from math import inf
 
 from tests.reference import policies
 from tests.reference.ledger import nodes_in, nodes_of
+from tests.reference.preemption import Preemption
 from tests.reference.referee import Referee
 from tests.reference.teams import BORROWING, covers
-from tests.reference.timeline import Timeline, is_plain
+from tests.reference.timeline import Timeline, UnsettledError, is_plain
 
 DEPTHS = {"greedy": 0, "none": 0, "easy": 1, "conservative": inf}
-
-
-class UnsettledError(Exception):
-    """The rest of the queue's turn depends on a choice that no decision shows."""
 
 
 class ModelScheduler(Referee):
@@ -285,81 +283,7 @@ class ModelScheduler(Referee):
             job.claim = claim
 
     def preempt(self, job, entitled=BORROWING, allowance=None):
-        """It stops jobs of lower standing, if it then fits and would not fit without that."""
-        if not (self.preemption and job.preempts):
-            return False
-        teams, timeline, barred = self.teams, self.timeline, self.barred(job)
-        running = [each for each in self.having("placement") if each.preemptible and not each.owes]
-        running = [
-            each for each in running if each not in self.touched and teams.may_shrink(job, each, entitled)
-        ]
-        if not running:
-            return False
-        stoppable = [each for each in running if teams.may_stop(job, each, entitled)]
-        outlook = teams.outlook(job.team)
-        frees_limit_after = inf if entitled else -inf if outlook.spare is None else outlook.limit_time
-        allowance = allowance if entitled else teams.allowance(job.team, inf, soon=True)
-
-        def allows(charge, leaving):
-            """`leaving` has the members that each victim gives up."""
-            own = [each for each in leaving if each.team == job.team and each.ends > frees_limit_after]
-            freed = sum((teams.charge(each, leaving[each]) for each in own), Counter())
-            return covers({name: left + freed[name] for name, left in allowance.items()}, charge)
-
-        def fits_without(victims, avoid=barred):
-            leaving = {each: each.placement for each in victims}
-            return allows(teams.minimum(job), leaving) and self.fits(job, self.soon(victims), avoid)
-
-        ahead = [each for each in timeline.reservations if each.nodes & self.cluster.usable(job.gang)]
-        needs_victims = not fits_without([])
-        if not ahead and not any(sum(map(len, each.placement)) > sum(each.least) for each in running):
-            if not (needs_victims and fits_without(stoppable)):
-                return False
-            victims = sorted(stoppable, key=lambda each: (-teams.tier(each), each.rank))
-            for each in list(victims):  # From the highest standing down, each is spared if it can be.
-                if fits_without(rest := [other for other in victims if other is not each]):
-                    victims = rest
-            stops = [("stop", "preemption", each.name, each.placement) for each in reversed(victims)]
-            assert list(self.decisions)[: len(stops)] == stops
-            self.seen["exact victims"] += 1
-        elif job.name not in self.claims or not self.next_is_eviction():
-            contested = barred | timeline.needed_for_good(ahead, stoppable)
-            assert not (needs_victims and fits_without(stoppable, contested)), f"{job} could preempt"
-            return False
-        elif timeline.guessed:
-            raise UnsettledError
-
-        claim, leaving = self.claims[job.name], {}
-        while not (self.claim_stands(job, claim) and allows(teams.charge(job, claim), leaving)):
-            assert self.next_is_eviction(), "a claim on room that is not being freed"
-            victim = self.jobs[self.decisions[0][2]]
-            assert victim in (stoppable if self.next_is("stop") else running), "it stands too high for that"
-            self.follow()
-            leaving[victim] = victim.surplus or victim.placement
-        assert leaving, "a claim for which nobody leaves"
-        if ahead:
-            assert not nodes_of(claim) & timeline.unsettled
-            assert timeline.spares_claim(ahead, job.holds(claim)), "its claim delays a reservation"
-            self.seen["preempted from behind"] += 1
-        elif not allowance:
-            self.check_needed(job, leaving)
-        job.claim = claim
-        self.touched.add(job)
-        teams.note_charge(job, claim, inf)
-        timeline.note_claim(nodes_of(claim))
-        return True
-
-    def check_needed(self, job, leaving):
-        """No victim could be spared, nor one member of a victim that shrinks."""
-        for victim, room in leaving.items():
-            parts = [room]
-            if not victim.stopping and not any(role.segment for role in victim.gang.roles):
-                roles = range(len(room))
-                parts = [[[node] * (i == role) for i in roles] for role in roles for node in set(room[role])]
-            for part in parts:
-                assert not self.fits(job, self.soon() + victim.holds(part), self.barred(job)), (
-                    "it could be spared"
-                )
+        return self.preemption and job.preempts and Preemption(self, job, entitled, allowance).run()
 
     def judge_the_rest(self):
         """Each decision must be legal, delay no reservation so far, and stop a job only for another's claim."""

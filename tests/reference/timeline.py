@@ -6,6 +6,10 @@ from math import inf
 from tests.reference.ledger import Job, after, nodes_in
 
 
+class UnsettledError(Exception):
+    """The rest of the queue's turn depends on a choice that no decision shows."""
+
+
 @dataclass(eq=False)
 class Reservation:
     job: Job
