@@ -160,6 +160,11 @@ class ModelScheduler(Referee):
                     teams.reserve_limit(job, strict=self.strict)
                     if outlook.limit_time == -inf and not self.is_overdue(job):
                         outlook.reserved, outlook.spare = False, None
+            elif (
+                tier == BORROWING and limit and not self.greedy
+            ):  # It keeps its part from later entitled jobs.
+                if self.is_overdue(job) or (job is queue[0] and self.fits(job, self.taken())):
+                    teams.reserve_limit(job, strict=self.strict)
             if tier == BORROWING:
                 outlook.closed |= insists
             elif self.start(job, allowance if queue[1:] else limit) or self.preempt(job, tier, allowance):
