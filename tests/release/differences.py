@@ -3,14 +3,16 @@
 An entry names cases, a path within their answers, and a test of the Change. Keep all three narrow: say what the new
 value must be, not only that it may differ. Every change in a case needs an entry, so a covered one hides no other.
 
-Where a mended fault changes decisions, all that follows changes too. Test for the fault itself, in the case's whole
-answers: for a scheduler, `first_unequal(change.release["calls"], change.tree["calls"])` gives the call at which
-the sides part, and `change.release["options"]` has its options. `--show CASE` prints both answers.
+Where a mended fault changes decisions, all that follows changes too. So an entry for a scheduler's episode tests the
+step at which the sides first part, with parting.py, and covers nothing before that step. An entry for a replay tests
+the features in the case's name. `--show CASE` prints both answers.
 """
 
 import math
+import re
 
-from tests.release.changes import Intended
+from tests.release import parting
+from tests.release.changes import Intended, changes
 
 
 def _is_error(value):
@@ -40,7 +42,119 @@ def _calls_it_toml(change):
     return _is_error(change.old) and _is_error(change.new) and "TOML" in change.new
 
 
+_WAITS = re.compile(
+    r"Job .+ waits (for the next step|(for room, )?behind job .+|for room"
+    r"|aside, as its team's quota has no room for it under the limit of '\w+')"
+)
+
+
+def _names_what_it_waits_for(change):
+    (old, _, rest), (new, _, same) = change.old.partition("; "), change.new.partition("; ")
+    return bool(_WAITS.fullmatch(new)) and " waits " in old and rest == same
+
+
+def _turns_on_a_limit(change):
+    quotas = change.release["options"]["quotas"] or {}
+    limited = any(quota["limit"] for quota in quotas.values())
+    return limited and change.old in ("room", "queue") and change.new == "quota"
+
+
+def _alike_until(change, index):
+    """Lists of calls that differ in length are one change, which must not hide those before the parting."""
+    earlier = [side | {"calls": side["calls"][:index]} for side in (change.release, change.tree)]
+    return all(any(entry.covers(each) for entry in _EXPLANATIONS) for each in changes(change.case, *earlier))
+
+
+def _parts_where(cause):
+    def when(change):
+        at = parting.find_parting(change.release, change.tree)
+        if at is None or not (at.in_a_step and cause(at)) or "the host objects" in change.tree["calls"][-1]:
+            return False
+        if change.path == "calls":
+            return _alike_until(change, at.index)
+        return int(change.path.split("/")[1]) >= at.index
+
+    return when
+
+
+def _replay_has(*groups):
+    """A feature of each group. The jobs must be the same, and as many must finish."""
+
+    def when(change):
+        features = set(change.case.rpartition("/")[2].split("+"))
+        finished = {side["summary"]["finished"] for side in (change.release, change.tree)}
+        named = all(features & set(group.split()) for group in groups)
+        return named and len(finished) == 1 and not change.path.startswith(("trace", "unit", "notes"))
+
+    return when
+
+
+def _adds_a_note_on_growth(change):
+    return [note for note in change.new if not note.startswith("Growth threw away ")] == change.old
+
+
+def _preempts_an_adopted_job(change):
+    """Each job there is adopted as older than the one before, so the release had their ages the wrong way round."""
+    victims = [
+        [each["job"] for each in side["decisions"] if each["reason"] == "preemption"]
+        for side in (change.release, change.tree)
+    ]
+    return all(victims) and min(victims[1]) < min(victims[0]) and not change.path.startswith("adopted")
+
+
+_EXPLANATIONS = [
+    Intended(
+        "An explanation names the job ahead, or the team whose limit it waits for.",
+        case="*",
+        path="*why/*/text",
+        when=_names_what_it_waits_for,
+    ),
+    Intended(
+        'A job that is over its limit has the reason "quota", whether or not its gang has room.',
+        case="s*",
+        path="*why/*/reason",
+        when=_turns_on_a_limit,
+    ),
+]
+_RULES = {
+    "A blocked job may preempt although it is not the first.": parting.a_later_job_preempts,
+    "A plain gang claims its victims' nodes before idle ones.": parting.a_plain_gang_claims,
+    "A limit is reserved, and can be preempted for.": parting.a_waiting_job_has_a_limit,
+    "Every entitled job goes ahead of the queue, not only a team's first.": parting.a_waiting_job_has_a_guarantee,
+    "Tiers decide who may be a victim, and in what order.": parting.a_victim_may_have_a_guarantee,
+    "Each pool of nodes has its own reservations.": parting.gangs_wait_for_different_nodes,
+    "Above depth 1, plain gangs are counted, and others reserve other nodes.": parting.shapes_are_reserved_in_depth,
+    "Whether a job may start is found without its policy and `near`.": parting.a_preference_meets_a_reservation,
+    "The policy is asked once, so random draws differ.": parting.nodes_are_drawn_at_random,
+}
+_REPLAYS = {
+    "Replays with quotas follow the rules for guarantees, tiers and limits.": ["teams limits"],
+    "Replays with the random policy draw once for each placement.": ["random"],
+}
+
 INTENDED = [
+    *_EXPLANATIONS,
+    *(
+        Intended(reason, case=case, path="calls*", when=_parts_where(cause))
+        for reason, cause in _RULES.items()
+        for case in ("schedulers/*", "stored/*-episode/*")
+    ),
+    Intended(
+        "A note says how much work growth threw away.",
+        case="replays/*elastic*",
+        path="notes",
+        when=_adds_a_note_on_growth,
+    ),
+    *(
+        Intended(reason, case="replays/*", path="*", when=_replay_has(*groups))
+        for reason, groups in _REPLAYS.items()
+    ),
+    Intended(
+        "An adopted job's age counts from its start.",
+        case="calls/restart/*",
+        path="*",
+        when=_preempts_an_adopted_job,
+    ),
     Intended(
         "A note names --encoding whenever a file was not Unicode.",
         case="variants/*/cp125[12]*",

@@ -32,11 +32,12 @@ def _state(scheduler, teams):
     }
 
 
-def listen(episode):
-    """Returns a list, to which each of the episode's calls is added with its answer."""
+def listen(episode, **terms):
+    """Returns a list, to which each of the episode's calls is added with its answer. Every job gets `terms`."""
     calls, plain_call, scheduler = [], episode.call, episode.scheduler
 
     def call(method, *arguments, **options):
+        options |= terms if method.__name__ == "submit" else {}
         answer = plain_call(method, *arguments, **options)
         calls.append(
             {"call": method.__name__, "with": observe([*arguments, options]), "gave": observe(answer)}
@@ -54,12 +55,12 @@ def listen(episode):
     return calls
 
 
-def record(episode, operations):
+def record(episode, operations, **terms):
     """Runs an episode to its end. Returns its options, any calls from before it was stored, and each call since.
 
     The host reacts to decisions, so only the first call that differs says anything about the cause.
     """
-    calls = listen(episode)
+    calls = listen(episode, **terms)
     try:
         episode.run(operations)
     except AssertionError as objection:

@@ -5,10 +5,12 @@ import textwrap
 
 import pytest
 
+import gangsched as gs
 from tests.release.__main__ import compare, judge
 from tests.release.changes import Intended
 from tests.release.differences import INTENDED
 from tests.release.install import Unavailable, install
+from tests.release.observe import observe
 from tests.release.sides import Broken, Setting
 
 # Stands for the parts too, so that these tests need no build of the release.
@@ -148,6 +150,42 @@ def test_the_listed_differences_are_narrow(case, old, meant, not_meant):
     assert judge(case, old, meant, INTENDED)[0] is None
     assert judge(case, old, not_meant, INTENDED)[0] is not None
     assert judge("variants/traces/utf8", old, meant, INTENDED)[0] is not None
+
+
+def episode(nodes, *, team="a", policy="best_fit", submit_gave=None, more=0):
+    """One job is submitted and starts. Only the team "limited" has a quota."""
+    quotas = {"limited": {"guaranteed": {}, "limit": {"gpu": 8}}}
+    start = {"kind": "start", "job": 0, "placement": nodes}
+    calls = [
+        {"call": "submit", "with": [0, observe(gs.Gang(1)), {"team": team}], "gave": submit_gave},
+        {"call": "step", "with": [0, {}], "gave": [start], "claiming": []},
+        *[{"call": "finish", "with": [0, {}], "gave": None}] * more,
+    ]
+    return {
+        "options": {"backfill": "easy", "policy": policy, "quotas": quotas},
+        "earlier": [],
+        "calls": calls,
+    }
+
+
+@pytest.mark.parametrize("more", [0, 1])
+@pytest.mark.parametrize("cause", [{"team": "limited"}, {"policy": "random"}])
+def test_schedulers_may_part_only_at_a_step_that_has_a_cause(cause, more):
+    def listed(old, new):
+        return judge("schedulers/0", old, new, INTENDED)[0] is None
+
+    assert listed(episode("0", **cause), episode("1", more=more, **cause))
+    assert not listed(episode("0"), episode("1", more=more))
+    assert not listed(episode("0", **cause), episode("1", submit_gave=1, more=more, **cause))
+
+
+def test_a_replay_may_differ_only_with_a_feature_whose_rules_changed():
+    old, new, fewer = (
+        {"start": [start], "summary": {"finished": n}} for start, n in ((0, 1), (5, 1), (5, 0))
+    )
+    assert judge("replays/combined/1/near+teams", old, new, INTENDED)[0] is None
+    assert judge("replays/combined/1/near+teams", old, fewer, INTENDED)[0] is not None
+    assert judge("replays/combined/1/near+fair", old, new, INTENDED)[0] is not None
 
 
 def test_a_commit_that_is_not_in_the_clone_is_named(tmp_path):

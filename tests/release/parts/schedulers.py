@@ -15,15 +15,10 @@ def _episode(release, seed):
 def _among_equals(release, seed):
     """With no quotas and one priority, few rules have changed, so most of these are compared to their end."""
     episode = soak(release).Episode(f"equals.{seed}", check_every=20)
-    episode.options["quotas"], call = None, episode.call
+    episode.options["quotas"] = None
     episode.cluster = episode.cluster.copy()
     episode.scheduler = gs.Scheduler(episode.cluster, **episode.options)
-
-    def call_with_one_priority(method, *arguments, **options):
-        return call(method, *arguments, **(options and options | {"priority": 0}))
-
-    episode.call = call_with_one_priority
-    return record(episode, OPERATIONS)
+    return record(episode, OPERATIONS, priority=0)
 
 
 def cases(setting):
