@@ -77,13 +77,20 @@ def _parts_where(cause):
     return when
 
 
-def _replay_has(*groups):
-    """A feature of each group. The jobs must be the same, and as many must finish."""
+def _replay_has(*groups, without=""):
+    """A feature of each group. The jobs must be the same, and as many must finish.
+
+    Of the features that are replayed alone, only quotas may change anything.
+    """
 
     def when(change):
         features = set(change.case.rpartition("/")[2].split("+"))
         finished = {side["summary"]["finished"] for side in (change.release, change.tree)}
-        named = all(features & set(group.split()) for group in groups)
+        if "/alone/" in change.case:
+            features &= {"teams", "limits"}
+        named = all(features & set(group.split()) for group in groups) and features.isdisjoint(
+            without.split()
+        )
         return named and len(finished) == 1 and not change.path.startswith(("trace", "unit", "notes"))
 
     return when
@@ -127,9 +134,19 @@ _RULES = {
     "Whether a job may start is found without its policy and `near`.": parting.a_preference_meets_a_reservation,
     "The policy is asked once, so random draws differ.": parting.nodes_are_drawn_at_random,
 }
+_SHAPES = "shared gpus within segment roles"
 _REPLAYS = {
-    "Replays with quotas follow the rules for guarantees, tiers and limits.": ["teams limits"],
-    "Replays with the random policy draw once for each placement.": ["random"],
+    "With quotas, a replay follows the rules for guarantees, tiers and limits.": _replay_has("teams limits"),
+    "With priorities, later jobs preempt too, and claims take victims' nodes first.": _replay_has(
+        "priorities grace", without="no_preemption"
+    ),
+    "Above depth 1, gangs with a shape or `near` reserve other nodes.": _replay_has(
+        "depth8 conservative", f"{_SHAPES} near"
+    ),
+    "A backfilled gang with a shape gets the best nodes that the reservation can spare.": _replay_has(
+        _SHAPES, without="none greedy"
+    ),
+    "In a replay the random policy draws once for each placement.": _replay_has("random"),
 }
 
 INTENDED = [
@@ -145,10 +162,7 @@ INTENDED = [
         path="notes",
         when=_adds_a_note_on_growth,
     ),
-    *(
-        Intended(reason, case="replays/*", path="*", when=_replay_has(*groups))
-        for reason, groups in _REPLAYS.items()
-    ),
+    *(Intended(reason, case="replays/*", path="*", when=when) for reason, when in _REPLAYS.items()),
     Intended(
         "An adopted job's age counts from its start.",
         case="calls/restart/*",
