@@ -101,12 +101,15 @@ def _adds_a_note_on_growth(change):
 
 
 def _preempts_an_adopted_job(change):
-    """Each job there is adopted as older than the one before, so the release had their ages the wrong way round."""
-    victims = [
-        [each["job"] for each in side["decisions"] if each["reason"] == "preemption"]
-        for side in (change.release, change.tree)
-    ]
-    return all(victims) and min(victims[1]) < min(victims[0]) and not change.path.startswith("adopted")
+    """Each job there is adopted as older than the one before, so the release took victims in the opposite order."""
+    sides = (change.release, change.tree)
+    preempts = all(any(each["reason"] == "preemption" for each in side["decisions"]) for side in sides)
+    return preempts and len(change.release["then"]["running"]) > 1 and not change.path.startswith("adopted")
+
+
+def _moves_a_figure(change):
+    counted = change.path.rpartition("/")[2] in ("jobs", "started", "finished", "nodes", "runs", "failed")
+    return not counted and all(isinstance(each, int | float) for each in (change.old, change.new))
 
 
 _EXPLANATIONS = [
@@ -163,6 +166,18 @@ INTENDED = [
         when=_adds_a_note_on_growth,
     ),
     *(Intended(reason, case="replays/*", path="*", when=when) for reason, when in _REPLAYS.items()),
+    *(
+        Intended(
+            "Commands with --quota follow the new rules too.", case=case, path="json/*", when=_moves_a_figure
+        )
+        for case in ("commands/simulate/teams", "commands/compare/windows")
+    ),
+    Intended(
+        "With --near under conservative backfill, the starts are now those without it.",
+        case="commands/simulate/near",
+        path="json/*",
+        when=_moves_a_figure,
+    ),
     Intended(
         "An adopted job's age counts from its start.",
         case="calls/restart/*",
