@@ -8,6 +8,7 @@ To add a benchmark, call `measure` once in each of two or more tests, with the s
     def test_numpy(measure):
         result = measure("sort", theirs, count=1000, unit="item", peer="numpy", target=4)
 
+Work that times itself, or runs in the `release` fixture's process, hands its `Timing`s to `record`.
 A model's predictions go in a second table, with `accuracy("bytes", predicted, measured, within=0.03)`.
 
 `--short` checks results in little time. It cuts the rounds, leaves out what is marked `@pytest.mark.long`, and makes
@@ -22,6 +23,8 @@ import pytest
 
 import gangsched as gs
 from bench.ratios import Saved, Timing, ratios, read_saved, table
+from bench.sides import Process
+from tests.release.install import Unavailable, install
 
 SAVED = pytest.StashKey[Saved | None]()
 TIMINGS = pytest.StashKey[list[Timing]]()
@@ -79,6 +82,29 @@ def measure(benchmark, request, short):
         return result
 
     return run
+
+
+@pytest.fixture
+def record(benchmark, request):
+    """Adds timings to the table and to the saved run. Call it once in a test."""
+
+    def add(*timings):
+        # pytest-benchmark saves a test only if it has run something.
+        benchmark.pedantic(request.config.stash[TIMINGS].extend, (timings,))
+        benchmark.extra_info["timings"] = [asdict(timing) for timing in timings]
+
+    return add
+
+
+@pytest.fixture(scope="session")
+def release():
+    """`release(function, *arguments)` calls a function in a process that has imported the released gangsched."""
+    try:
+        folder = install()
+    except Unavailable as error:
+        pytest.skip(str(error))
+    with Process(folder / "python") as process:
+        yield process
 
 
 @pytest.fixture

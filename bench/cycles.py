@@ -3,12 +3,13 @@
 import ctypes
 import os
 import sysconfig
+import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import gangsched as gs
-from gangsched._core import kernel_in_use
 from tests.support.samples import ROOT
 from tests.support.tools import run
 
@@ -74,7 +75,7 @@ class InC:
             arguments = ctypes.py_object(self.cluster), ctypes.py_object(list(GANGS.values()))
         else:
             bits = np.packbits(eligible, bitorder="little").tobytes().ljust(WORDS * 8, b"\0")
-            arguments = bits, kernel_in_use().encode()
+            arguments = bits, gs.show_config()["kernel"].encode()
         assert start(*arguments) == 0
 
     def prepare(self, steps):
@@ -100,3 +101,19 @@ def every_choice(kind):
         placer.run(prepared(placer, STEPS[first : first + ALIVE]))
         choices += [[] if nodes is None else placer.indices(nodes) for nodes in placer.alive]
     return choices
+
+
+@cache
+def through(library):
+    """gangsched through the C API if `library` is a built peers/cycles.c, and from Python if it is None."""
+    return InC(library, "api", ELIGIBLE, ALIVE) if library else Gangsched(ELIGIBLE, ALIVE)
+
+
+def seconds_per_cycle(library):
+    """After a round that warms the caches."""
+    placer = through(library)
+    steps = placer.prepare(STEPS)
+    placer.run(steps)
+    began = time.process_time()
+    placer.run(steps)
+    return (time.process_time() - began) / CYCLES

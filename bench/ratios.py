@@ -18,7 +18,8 @@ class Timing:
     peer: str | None
     seconds: float
     unit: str
-    target: float | None
+    target: float | None = None  # How many times as fast as this peer gangsched aims to be,
+    limit: float | None = None  # or how many times as long it may take.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ def read_saved(path: Path) -> Saved:
         run = json.loads(path.read_bytes())
         extras = [each["extra_info"] for each in run["benchmarks"]]
         timings = [Timing(**extra["timing"]) for extra in extras if "timing" in extra]
+        timings += [Timing(**timing) for extra in extras for timing in extra.get("timings", [])]
         return Saved(
             run["machine_info"]["gangsched"]["kernel"], {(t.work, t.peer): t.seconds for t in timings}
         )
@@ -53,6 +55,10 @@ def times(ratio: float) -> str:
     return f"{ratio:,.1f}x" if ratio >= 2 else f"{ratio:.2f}x"
 
 
+def ratio_cell(ours: float, theirs: float, peer: Timing) -> str:
+    return times(theirs / ours) if peer.limit is None else f"{times(ours / theirs)} as long"
+
+
 def comparison(ours: Timing | None, theirs: Timing | None) -> Row:
     """The peer, its time, the ratio and the target."""
     if theirs is None:
@@ -63,7 +69,9 @@ def comparison(ours: Timing | None, theirs: Timing | None) -> Row:
     if theirs.target is not None:
         target = f"{theirs.target:.3g}x" if theirs.target < 100 else f"{theirs.target:,.0f}x"
         target += " met" if ratio >= theirs.target else " MISSED"
-    return str(theirs.peer), duration(theirs), times(ratio), target
+    if theirs.limit is not None:
+        target = f"at most {theirs.limit:g}x {'met' if 1 / ratio <= theirs.limit else 'MISSED'}"
+    return str(theirs.peer), duration(theirs), ratio_cell(ours.seconds, theirs.seconds, theirs), target
 
 
 def since(saved: Saved, ours: Timing | None, theirs: Timing | None) -> Row:
@@ -71,7 +79,7 @@ def since(saved: Saved, ours: Timing | None, theirs: Timing | None) -> Row:
     if ours is None or not (before := saved.seconds.get((ours.work, None))):
         return "", ""
     peer = saved.seconds.get((ours.work, theirs.peer)) if theirs else None
-    return times(peer / before) if peer else "", f"{ours.seconds / before - 1:+.0%}"
+    return ratio_cell(before, peer, theirs) if theirs and peer else "", f"{ours.seconds / before - 1:+.0%}"
 
 
 def ratios(timings: Sequence[Timing], saved: Saved | None = None) -> tuple[Row, list[Row]]:

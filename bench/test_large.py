@@ -1,12 +1,15 @@
-"""Large clusters: a gang of 64 on ten times the nodes, and building a million."""
+"""Large clusters: placing gangs on ten times the nodes, and building a million."""
 
 import json
 import sys
+import time
 
 import numpy as np
 import pytest
 
 import gangsched as gs
+from bench.ratios import Timing
+from bench.sides import fastest
 from tests.support.tools import run
 
 SIZE, CYCLES = 64, 1000
@@ -65,6 +68,46 @@ def test_turnover(measure, nodes, peer, target):
     work = "64 of 75,000 nodes, packed, a random gang ends"
     measure(work, cycles, count=CYCLES, unit="cycle", peer=peer, target=target, rounds=1000)
     assert [node for placement in alive for node in placement.nodes] == list(range(len(alive) * SIZE))
+
+
+SHAPES = {
+    "shared members": [gs.Gang(size, {"gpu": gpus}) for size in (1, 6, 64) for gpus in (1, 2, 4)],
+    "within": [gs.Gang(size, within="rack" if size <= 16 else "block") for size in (1, 4, 16, 64)],
+    "near": [gs.Gang(size, near="rack") for size in (1, 4, 16, 64)],
+}
+
+
+def turnover(nodes, gangs):
+    """Fills the cluster with those gangs, and ends a random fifth. Returns a function that times a round."""
+    cluster = gs.Cluster.uniform(nodes, {"gpu": 8}, topology={"block": 500, "rack": 20})
+    place, release, rng = cluster.place, cluster.release, np.random.default_rng(0)
+    alive = []
+    while placement := place(gang := gangs[rng.integers(len(gangs))]):
+        alive.append((gang, placement))
+    for _ in range(len(alive) // 5):
+        release(alive.pop(rng.integers(len(alive)))[1])
+
+    def seconds_per_cycle():
+        slots = rng.integers(len(alive), size=CYCLES).tolist()
+        began = time.process_time()
+        for slot in slots:
+            gang, placement = alive[slot]
+            release(placement)
+            alive[slot] = gang, place(gang)
+        seconds = time.process_time() - began
+        assert all(alive[slot][1] is not None for slot in slots)
+        return seconds / CYCLES
+
+    return seconds_per_cycle
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_turnover_of_shapes(record, short, shape):
+    """A random gang ends, and one like it is placed."""
+    sides = (turnover(nodes, SHAPES[shape]) for nodes in (75_000, 7500))
+    large, small = fastest(*sides, rounds=1 if short else 30)
+    work = f"{shape} on 75,000 nodes, a random gang ends"
+    record(Timing(work, None, large, "cycle"), Timing(work, "7,500 nodes", small, "cycle", limit=2))
 
 
 BUILD = """

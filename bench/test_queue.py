@@ -1,85 +1,15 @@
 """A pass over 100,000 waiting jobs on 7,500 nodes, beside trying each of them, and a year with failures."""
 
 import time
-from collections import deque
 
-import numpy as np
 import pytest
 
 import gangsched as gs
+from bench.hosts import MIXED, NODES, PLAIN, SETTINGS, Backlog
 
-NODES, WAITING, ROUNDS = 7500, 100_000, 50
-# A conservative pass grows with the square of the queue, and is far too slow over all of it.
+WAITING, ROUNDS = 100_000, 50
+# A conservative pass may reserve for every job, and is too slow over the whole queue.
 SHORT_QUEUES = {("plain", "conservative"): 10_000, ("mixed", "conservative"): 300}
-SETTINGS = {
-    "easy": {},
-    "none": {"backfill": "none"},
-    "greedy": {"backfill": "greedy"},
-    "depth 8": {"backfill": 8},
-    "conservative": {"backfill": "conservative"},
-    "shortest": {"order": "shortest"},
-    "fair": {"order": "fair"},
-    "callable": {"order": lambda queue: -queue.size},
-    "priorities": {},
-    "quotas": {"quotas": {team: gs.Quota({"gpu": 16_000}) for team in "abc"}},
-}
-PLAIN = [gs.Gang(2**power) for power in range(9)]
-MIXED = [
-    *PLAIN,
-    *(gs.Gang(size, within="rack") for size in (2, 8, 16)),
-    *(gs.Gang(size, {"gpu": 2}) for size in (1, 6, 64)),
-    gs.Gang(64, min_size=16),
-]
-
-
-class Backlog:
-    """A host that ends its oldest job before each pass, and keeps the queue full. Only `step` is timed."""
-
-    def __init__(self, shapes, setting, waiting):
-        self.waiting = waiting
-        self.cluster = gs.Cluster.uniform(NODES, {"gpu": 8}, topology={"rack": 20})
-        self.scheduler = gs.Scheduler(self.cluster, **SETTINGS[setting])
-        self.shapes, self.priorities = shapes, 3 if setting == "priorities" else 1
-        self.rng = np.random.default_rng(0)
-        self.gangs, self.running, self.decisions, self.now = [], deque(), [], 0
-        self.submit(min(waiting, 1000))
-        self.settle()
-        self.submit(waiting - len(self.scheduler.pending))
-        self.settle()
-
-    def submit(self, count):
-        bounds = len(self.shapes), 86_400, self.priorities, 3
-        for shape, seconds, priority, team in self.rng.integers(0, bounds, (count, 4)).tolist():
-            gang = self.shapes[shape]
-            self.scheduler.submit(
-                len(self.gangs), gang, estimate=600 + seconds, priority=priority, team="abc"[team]
-            )
-            self.gangs.append(gang)
-
-    def step(self):
-        self.decisions = self.scheduler.step(self.now)
-
-    def obey(self):
-        for decision in self.decisions:
-            if decision.kind == "start":
-                self.running.append(decision.job)
-            elif decision.kind == "stop":
-                self.running.remove(decision.job)
-            if decision.reason == "preemption" and decision.kind != "start":
-                self.scheduler.stopped(decision.job)
-        self.decisions = []
-
-    def settle(self):
-        self.step()
-        while self.decisions:
-            self.obey()
-            self.step()
-
-    def finish_one(self):
-        self.obey()
-        self.scheduler.finish(self.running.popleft())
-        self.submit(max(self.waiting + len(self.running) + self.now - len(self.gangs), 0))
-        self.now += 1
 
 
 @pytest.fixture(

@@ -102,7 +102,8 @@ def test_numpy(measure, shape, fill):
         cluster.release(ours)
         peer.release(theirs)
     run = cycles(peer, size)
-    measure(work(shape, fill), run, count=CYCLES, unit="cycle", peer="numpy", target=10, rounds=50)
+    target = 20 if "shared" in shape and fill is packed else 10
+    measure(work(shape, fill), run, count=CYCLES, unit="cycle", peer="numpy", target=target, rounds=50)
 
 
 SCORES = {
