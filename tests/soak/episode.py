@@ -35,6 +35,11 @@ class Episode:
         variety = rng.choice((0, 0.25, 0.5))
         self.gangs = [random_gang(rng, len(self.nodes), variety) for _ in range(12)]
         self.terms = [random_terms(rng) for _ in range(32)]
+        # Most caches last only while jobs just come and go, and matter only in a long queue.
+        self.calm = rng.random() < 0.3
+        self.crowd = rng.choice((12, 40)) if self.calm else 12
+        for terms in self.terms if self.calm else ():
+            terms.update(estimate=terms["estimate"] or 20, priority=int(rng.random() < 0.03), held=False)
         self.jobs = {}  # Whether each is preemptible.
         self.running = {}
         self.held = set()
@@ -65,7 +70,7 @@ class Episode:
 
     def submit(self):
         rng, job = self.rng, self.operations
-        if len(self.jobs) >= 12:
+        if len(self.jobs) >= self.crowd:
             return self.finish()
         terms = rng.choice(self.terms)
         self.jobs[job] = terms["preemptible"]
@@ -113,6 +118,10 @@ class Episode:
         for known in (self.jobs, self.running, self.owed, self.lost):
             known.pop(job, None)
         self.held.discard(job)
+
+    def finish_running(self):
+        if self.running:
+            self.finish(self.rng.choice(list(self.running)))
 
     def confirm(self):
         if self.owed:
@@ -218,6 +227,15 @@ class Episode:
             assert not any(self.scheduler.usage(team).values()), "usage returns to 0"
 
     def weights(self):
+        if self.calm:
+            usual = {
+                self.submit: 25,
+                self.step: 30,
+                self.finish_running: 15,
+                self.finish: 1,
+                self.confirm: 10,
+            }
+            return usual | {self.update: 0.3, self.release: 0.3, self.fail: 0.1, self.heal: 1}
         return {
             self.submit: 25,
             self.step: 30,
