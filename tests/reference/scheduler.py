@@ -253,7 +253,9 @@ class ModelScheduler(Referee):
             self.check_policy(job, placement, avoid, at_stake)
         self.follow()
         self.teams.note_charge(job, placement, ends)
-        self.seen["backfill"] += bool(timeline.reservations)
+        if timeline.reservations:
+            timeline.backfilled.add(job)
+            self.seen["backfill"] += 1
         return True
 
     def surely_spared(self, job, taken, avoid, at_stake):

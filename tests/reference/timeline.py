@@ -32,18 +32,22 @@ def compete(a, b):
 class Timeline:
     def __init__(self, ledger, depth):
         self.ledger, self.depth, self.now = ledger, depth, ledger.now
-        self.reservations = []
+        self.reservations, self.backfilled = [], set()
         self.fences = []  # (job, nodes): no start can be told for the job, so later ones keep off the nodes.
         self.unsettled = set()  # The nodes where what is free depends on when the host confirms a stop.
         self.guessed = (
             False  # Whether some reservation's time rests on the nodes that a heuristic gave another.
         )
 
+    def end_of(self, job):
+        """Beyond a depth of 1, even a job that takes no time has its room at the instant when it is backfilled."""
+        return after(self.now, job.ends) if job in self.backfilled and self.depth > 1 else job.ends
+
     def held_at(self, time):
         """A job that has outrun its estimate is taken to end now."""
         ledger = self.ledger
         ends = dict.fromkeys(ledger.cluster.held, self.now + ledger.default_estimate)
-        ends |= {job.name: job.ends for job in ledger.having("placement")}
+        ends |= {job.name: self.end_of(job) for job in ledger.having("placement")}
         return ledger.cluster.holds({key for key, end in ends.items() if end <= time})
 
     def is_kept(self, reservation, holds):
@@ -83,7 +87,10 @@ class Timeline:
         """The earliest start that the estimates, the windows and the earlier reservations allow."""
         ledger, job = self.ledger, reservation.job
         ends = [each.end for each in [*rivals, *ledger.windows.values()]]
-        ends += [self.now + ledger.default_estimate, *(each.ends for each in ledger.having("placement"))]
+        ends += [
+            self.now + ledger.default_estimate,
+            *(self.end_of(each) for each in ledger.having("placement")),
+        ]
         for time in sorted({self.now, *(end for end in ends if self.now < end < inf)}):
             reservation.start, reservation.end = time, after(time, time + job.estimate)
             during = [each for each in rivals if time < each.start < reservation.end]
