@@ -160,11 +160,8 @@ class ModelScheduler(Referee):
                     teams.reserve_limit(job, strict=self.strict)
                     if outlook.limit_time == -inf and not self.is_overdue(job):
                         outlook.reserved, outlook.spare = False, None
-            elif (
-                tier == BORROWING and limit and not self.greedy
-            ):  # It keeps its part from later entitled jobs.
-                if self.is_overdue(job) or (job is queue[0] and self.fits(job, self.taken())):
-                    teams.reserve_limit(job, strict=self.strict)
+            elif tier == BORROWING and limit and self.keeps_its_part(job, queue):
+                teams.reserve_limit(job, strict=self.strict)
             if tier == BORROWING:
                 outlook.closed |= insists
             elif self.start(job, allowance if queue[1:] else limit) or self.preempt(job, tier, allowance):
@@ -177,6 +174,12 @@ class ModelScheduler(Referee):
         for outlook in teams.outlooks.values():  # In the queue, a reserved limit binds only the jobs behind.
             if outlook.spare is not None:
                 outlook.reserved, outlook.spare = False, None
+
+    def keeps_its_part(self, job, queue):
+        """Whether a job that is within its limit, but not entitled, keeps that from later entitled jobs."""
+        return not self.greedy and (
+            self.is_overdue(job) or (job is queue[0] and self.fits(job, self.taken()))
+        )
 
     def serve_queue(self, queue):
         """Each job starts if it can, or else preempts if it can, or else waits."""

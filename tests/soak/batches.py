@@ -34,7 +34,7 @@ def run_batch(name, operations, check_every, audit_every):
     for index in count():
         if seen["operations"] >= operations:
             return seen
-        seed = f"{name}.{index}{'a' * ((index + 1) % audit_every == 0)}"
+        seed = f"{name}.{index}{'a' * (index % audit_every == audit_every // 2)}"
         try:
             episode = episode_for(seed, check_every)
             episode.run(EPISODE_OPERATIONS)
@@ -78,7 +78,7 @@ def main(arguments=None):
     parser.add_argument(
         "--check-every", type=positive, default=200, help="operations between calls of check()"
     )
-    parser.add_argument("--audit-every", type=positive, default=50, help="one episode in so many is audited")
+    parser.add_argument("--audit-every", type=positive, default=24, help="one episode in so many is audited")
     parser.add_argument("--workers", type=positive, help="processes; one for each core by default")
     parser.add_argument("--replay", metavar="SEED", help="run one episode, and print every call and decision")
     options = parser.parse_args(arguments)
