@@ -9,8 +9,8 @@ from tests.soak.episode import Episode
 
 
 class AuditedEpisode(Episode):
-    def __init__(self, seed, check_every, log=None):
-        super().__init__(seed, min(check_every, 5), log)
+    def __init__(self, seed, check_every, log=None, *, calm=False):
+        super().__init__(seed, min(check_every, 5), log, calm=calm)
         self.twins = Twins(self.scheduler, **self.options)
 
     def perform(self, method, *arguments, **options):
@@ -73,4 +73,4 @@ class AuditedEpisode(Episode):
         self.seen["reload"] += 1
 
     def weights(self):
-        return super().weights() | {self.sleep: 3, self.forecast: 1.5, self.reload: self.rng.choice((0, 0.7))}
+        return super().weights() | {self.sleep: 3, self.forecast: 1.5, self.reload: 0.1 if self.calm else 0.5}

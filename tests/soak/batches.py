@@ -1,6 +1,7 @@
 """Runs seeded episodes until so many operations are done: `make soak`, or `python -m tests.soak --help`."""
 
 import argparse
+import random
 import sys
 import time
 import traceback
@@ -25,7 +26,8 @@ def replay_command(seed, check_every):
 
 
 def episode_for(seed, check_every, log=None):
-    return (AuditedEpisode if seed.endswith("a") else Episode)(seed, check_every, log)
+    kind = AuditedEpisode if seed.endswith("a") else Episode
+    return kind(seed, check_every, log, calm=random.Random(f"{seed} calm").random() < 0.3)
 
 
 def run_batch(name, operations, check_every, audit_every):

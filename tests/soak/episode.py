@@ -24,7 +24,7 @@ SETTLING_STEPS = 100
 
 
 class Episode:
-    def __init__(self, seed, check_every=1, log=None):
+    def __init__(self, seed, check_every=1, log=None, *, calm=False):
         self.rng = rng = random.Random(seed)
         self.check_every, self.log = check_every, log
         self.cluster = random_cluster(rng)
@@ -36,7 +36,7 @@ class Episode:
         self.gangs = [random_gang(rng, len(self.nodes), variety) for _ in range(12)]
         self.terms = [random_terms(rng) for _ in range(32)]
         # Most caches last only while jobs just come and go, and matter only in a long queue.
-        self.calm = rng.random() < 0.3
+        self.calm = calm
         self.crowd = rng.choice((12, 40)) if self.calm else 12
         for terms in self.terms if self.calm else ():
             terms.update(estimate=terms["estimate"] or 20, priority=int(rng.random() < 0.03), held=False)
