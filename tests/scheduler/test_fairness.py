@@ -247,3 +247,19 @@ def test_growth_can_be_turned_off(backfill, gang, grow, size, end):
     trace = gs.Trace([0, 0], [700, 700], gang=[gang(1), gang(8, min_size=2)])
     result = gs.simulate(gs.Cluster.uniform(8, {"gpu": 8}), trace, backfill=backfill, grow=grow)
     assert result.end[1] == pytest.approx(end)
+
+
+@pytest.mark.xfail(strict=True, reason="the overdue job reserves the limit although it has no room")
+@pytest.mark.parametrize("backfill", ["none", *RESERVING])
+@each_gang
+def test_an_overdue_job_without_room_does_not_keep_its_team_from_its_guarantee(backfill, gang):
+    quotas = {"a": gs.Quota({"gpu": 32}, limit={"gpu": 48}), "b": gs.Quota({"gpu": 32})}
+    s = scheduler(8, backfill=backfill, quotas=quotas)
+    s.submit("large", gang(5), team="a", estimate=100, held=True)
+    run(s, "brief", gang(1), team="b")
+    s.finish("brief")
+    run(s, "kept", gang(4), team="b", estimate=1000)
+    run(s, "borrower", gang(4), team="b", estimate=1000)
+    s.update("large", held=False)
+    s.submit("small", gang(2), team="a", estimate=2000)
+    assert settle(s, 1) == [("borrower", "stop"), ("small", "start")]
