@@ -14,8 +14,8 @@ from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.cycle cimport run_pass
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, RUNNING, STOPPING, VACANT, WAITING, Decision, Job, Lost, add_team, close_table, is_overdue, note_news,
-    open_table, recount,
+    CLAIM, RUNNING, STOPPING, VACANT, WAITING, Decision, Job, Lost, add_team, change_request, close_table, is_overdue,
+    note_news, open_table, recount,
 )
 from gangsched._core.scheduler.news cimport (
     Terms, confirm, drop_claim, fail_nodes, finish, recover_nodes, reinstate, submit, terms_of, update,
@@ -140,7 +140,8 @@ cdef class SchedulerBase:
         cdef JobTable* table = &self.table
         open_table(table, &cluster.state, rules["depth"])
         table.order, table.preemption, table.preflight = rules["order"], rules["preemption"], rules["preflight"]
-        table.growth, table.default_estimate, table.shortcuts = rules["grow"], rules["default_estimate"], rules["shortcuts"]
+        table.growth, table.default_estimate = rules["grow"], rules["default_estimate"]
+        table.shortcuts = rules["shortcuts"]
         table.policy, table.score_queue, table.order_context = self.ranker.policy, ask_python, <void*>self
         cluster.state.unindexed |= not table.shortcuts
         self.jobs, self.slots, self.ids_stale = {}, {}, True
@@ -248,13 +249,13 @@ cdef class SchedulerBase:
 
     def _set_windows(self, list windows not None):
         """Each is its start, its end, its nodes and an array of its teams."""
+        cdef const int32_t* listed
         cdef Windows fresh = Windows(NULL, 0, 0)
         cdef Top top = self.table.state.arena.top
         try:
             for start, end, nodes, teams in windows:
-                add_window(
-                    &fresh, self.table.state, start, end, bits_of(self, nodes), <int32_t*>data_of(teams, 4, 0), len(teams)
-                )
+                listed = <int32_t*>data_of(teams, 4, 0)
+                add_window(&fresh, self.table.state, start, end, bits_of(self, nodes), listed, len(teams))
                 self.table.state.arena.top = top
             fresh, self.table.windows = self.table.windows, fresh
             note_news(&self.table)
@@ -275,7 +276,8 @@ cdef class SchedulerBase:
         update(&self.table, slot, &terms)
 
     def _reinstate(
-        self, entry, dict given not None, dict fields not None, Placement placement, Placement surplus, Placement claimed
+        self, entry, dict given not None, dict fields not None, Placement placement, Placement surplus,
+        Placement claimed,
     ):
         """The reverse of `_terms`, `_job_fields` and `_allocations`, which the caller has checked against the gang."""
         cdef Compiled compiled = <Compiled?>entry.compiled
@@ -283,7 +285,8 @@ cdef class SchedulerBase:
         cdef Job job
         cdef int words = self.table.state.words
         memset(&job, 0, sizeof(Job))
-        job.request, job.started, job.ends, job.rank = &compiled.request, fields["started"], fields["ends"], fields["rank"]
+        job.request, job.rank = &compiled.request, fields["rank"]
+        job.started, job.ends = fields["started"], fields["ends"]
         job.allocation, job.surplus = unowned(self, placement), unowned(self, surplus)
         job.claim = unowned(self, claimed)
         job.status = WAITING if job.allocation == NULL else STOPPING if fields["stopping"] else RUNNING
@@ -312,9 +315,13 @@ cdef class SchedulerBase:
 
     def _table_fields(self):
         cdef JobTable* table = &self.table
+        cdef const Job* job
+        cdef int overdue = 0
+        for job in table.jobs[:table.slots]:
+            overdue += job.status != VACANT and is_overdue(table, job)
         return {
             "random": table.policy.random, "served": table.served, "decided": table.decided,
-            "overdue": sum([table.jobs[i].status != VACANT and is_overdue(table, &table.jobs[i]) for i in range(table.slots)]),
+            "overdue": overdue,
             "settled_until": table.review if table.seen == table.state.changes else -INFINITY,
             "teams_served": [table.teams[i].served for i in range(table.team_count)],
         }
@@ -330,9 +337,8 @@ cdef class SchedulerBase:
             table.teams[i].served = fields["teams_served"][i]
 
     def _recompile(self, int slot, entry, Compiled compiled not None):
-        job_at(self, slot).request = &compiled.request
+        change_request(&self.table, job_at(self, slot), &compiled.request)
         entry.compiled = compiled
-        self.table.compiled += 1
 
     def _drop_claim(self, int slot):
         job_at(self, slot)
@@ -377,7 +383,8 @@ cdef class SchedulerBase:
         """Its placement, its surplus and its claim, each of which may be None."""
         cdef Job* job = job_at(self, slot)
         cluster = self._cluster
-        return placement_of(cluster, job.allocation), placement_of(cluster, job.surplus), placement_of(cluster, job.claim)
+        placement, surplus = placement_of(cluster, job.allocation), placement_of(cluster, job.surplus)
+        return placement, surplus, placement_of(cluster, job.claim)
 
     def _status(self, int slot):
         cdef Job* job = job_at(self, slot)

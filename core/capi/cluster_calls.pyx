@@ -140,6 +140,7 @@ cdef inline int try_lowest(void* pointer) except -1 nogil:
 cdef int place_any(State* state, Placing* call) noexcept nogil:
     cdef Top top = state.arena.top
     cdef int status
+    state.patience.since = 0
     if is_python((<GangHandle>call.gang).ranker) or is_outdated(call.gang):
         status = attempt_with_python(try_place, call)
     else:

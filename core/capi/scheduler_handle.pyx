@@ -114,6 +114,7 @@ cdef int perform(gangsched_scheduler* scheduler, Call* call, Action action, Acce
     if status:
         return status
     cdef Top top = state.arena.top
+    state.patience.since = 0
     if needs_python(<SchedulerBase>owner_of(scheduler), call, access):
         status = attempt_with_python(act, call)
     else:

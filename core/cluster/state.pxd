@@ -8,6 +8,7 @@ from libc.stdlib cimport free
 
 from gangsched._core.bitmap.simd.kernels cimport Piece
 from gangsched._core.support.arena cimport RED_ZONE, Arena, poison, unpoison
+from gangsched._core.support.interrupt cimport Patience
 from gangsched._core.support.lock cimport Lock
 
 cdef extern from * nogil:
@@ -83,6 +84,7 @@ ctypedef struct Bin:
 
 ctypedef struct State:
     Lock lock
+    Patience patience  # For placing. The C API resets it, so that a short call never takes the GIL.
     int nodes  # Removed ones too.
     int ready  # How many are.
     int words

@@ -12,4 +12,6 @@ cdef int plan_in_one_leaf(
 ) noexcept nogil
 
 # On the shared nodes with the least room.
-cdef int plan_on_fullest(const State* state, const RoomIndex* index, int role, int64_t members, Plan* out) noexcept nogil
+cdef int plan_on_fullest(
+    const State* state, const RoomIndex* index, int role, int64_t members, Plan* out
+) noexcept nogil

@@ -34,7 +34,9 @@ cdef int smallest_leaf(const State* state, const RoomIndex* index, int64_t membe
     return best
 
 
-cdef void take_lowest_of(const Level* leaves, int domain, const uint64_t* idle, int role, int members, Plan* out) noexcept nogil:
+cdef void take_lowest_of(
+    const Level* leaves, int domain, const uint64_t* idle, int role, int members, Plan* out
+) noexcept nogil:
     cdef int span = leaves.first_span[domain], count
     cdef uint64_t bits
     out.members += members
@@ -94,7 +96,9 @@ cdef int plan_in_one_leaf(
     return True
 
 
-cdef int plan_on_fullest(const State* state, const RoomIndex* index, int role, int64_t members, Plan* out) noexcept nogil:
+cdef int plan_on_fullest(
+    const State* state, const RoomIndex* index, int role, int64_t members, Plan* out
+) noexcept nogil:
     cdef int i, count, taken, room = first_bucket(index, 1)
     cdef int64_t total = 0
     cdef Piece* last
@@ -108,7 +112,9 @@ cdef int plan_on_fullest(const State* state, const RoomIndex* index, int role, i
     while members:
         room = first_bucket(index, room + 1)
         last = out.pieces + out.count
-        taken = kernels.take(bucket(index, room), bucket(index, room), state.words, (members + room - 1) // room, last, &count)
+        taken = kernels.take(
+            bucket(index, room), bucket(index, room), state.words, (members + room - 1) // room, last, &count
+        )
         for i in range(count):
             last[i].role, last[i].each = role, room
         out.count += count

@@ -90,7 +90,7 @@ cdef inline void recount_whole(const State* state, RoomIndex* index, int word, u
         changed &= ~bits
 
 
-cdef inline int32_t members_on(const State* state, const RoomIndex* index, int node) noexcept nogil:
+cdef inline int32_t members_on(const State* state, RoomIndex* index, int node) noexcept nogil:
     cdef const Need* need
     cdef int64_t amount, most = INT32_MAX
     for need in index.needs[:index.need_count]:

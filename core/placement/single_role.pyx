@@ -18,6 +18,7 @@ from gangsched._core.placement.domain_counts cimport (
 from gangsched._core.placement.query cimport BEST_FIT, FIRST_FIT, RANDOM, SCORED, SPREAD, TIGHT, Rule
 from gangsched._core.placement.room_index cimport RoomIndex, index_for
 from gangsched._core.support.arena cimport scratch
+from gangsched._core.support.interrupt cimport step_patiently
 
 
 cdef int blank_plan(State* state, const Request* request, Plan* out) except -1 nogil:
@@ -240,6 +241,7 @@ cdef int plan_by_index(Query* query, int number, bint tight, int64_t members, Pl
 cdef int64_t plan_role(Query* query, int index, int64_t least, int64_t most, Plan* out) except -1 nogil:
     if most < least:
         return 0
+    step_patiently(&query.state.patience)
     cdef Rule rule = BEST_FIT if query.policy == NULL else query.policy.rule
     if rule in (BEST_FIT, TIGHT) and plan_by_index(query, index, rule == TIGHT, most, out):
         return most

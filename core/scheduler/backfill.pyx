@@ -4,16 +4,19 @@ Most waiting jobs can neither start nor preempt, and most reservations hold nobo
 one cursor runs ahead to the jobs that have a chance, and a second follows to make reservations only when one has.
 """
 
-from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
+from gangsched._core.cluster.request cimport Request
 from gangsched._core.placement.query cimport FITS
-from gangsched._core.scheduler.job_table cimport GREEDY, STRICT, has_leavers, is_open, queue_entry, team_of
+from gangsched._core.scheduler.job_table cimport FAIR, GREEDY, STRICT, has_leavers, is_open, queue_entry, team_of
 from gangsched._core.scheduler.preemption.claims cimport start_elsewhere
-from gangsched._core.scheduler.preemption.preempt cimport nodes_within_reach, preempt
-from gangsched._core.scheduler.queue.cursor cimport QueueCursor, move_cursor, next_entry, next_past, open_cursor
+from gangsched._core.scheduler.preemption.preempt cimport Reach, find_reach, preempt
+from gangsched._core.scheduler.queue.cursor cimport (
+    QueueCursor, move_cursor, next_entry, next_past, open_cursor, team_shares,
+)
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
-    PARKED, BackfillFilter, Chunk, Entry, filter_up_to, park_entry, place_of, ruled_out, tighten,
+    PARKED, BackfillFilter, Chunk, Entry, all_ruled_out, filter_up_to, park_entry, place_of, ruled_out, sift, tighten,
 )
 from gangsched._core.scheduler.quota.allowance cimport Allowance, covers
 from gangsched._core.scheduler.quota.limits cimport (
@@ -34,7 +37,7 @@ ctypedef struct Walk:
     Cycle* cycle
     QueueCursor trail
     const Entry* behind  # The first job that the trail has not dealt with, or NULL before it has set out.
-    int64_t reach  # What `nodes_within_reach` gave, at this priority and version of the timeline.
+    Reach reach  # At this priority and version of the timeline.
     int64_t reach_priority
     int64_t reach_version
 
@@ -52,7 +55,7 @@ cdef void unpark_all(JobTable* table) noexcept nogil:
     for chunk in table.queue.chunks[:table.queue.chunk_count]:
         for entry in chunk.entries[:chunk.count]:
             if entry.whole_nodes == PARKED:
-                entry.whole_nodes = table.jobs[entry.job].request.whole_nodes
+                entry[0] = queue_entry(table, entry.job)
         tighten(chunk)
     table.has_parked = False
 
@@ -87,7 +90,9 @@ cdef inline bint is_crowded_out(Cycle* cycle, const Job* job) noexcept nogil:
         return False
     cdef double time = shortage_before(pool, span_end(&cycle.timeline, now, now + job.estimate), needed)
     if time < INFINITY and needed <= cycle.filter.bound and cycle.table.depth > 1:
-        cycle.filter.bound, cycle.filter.shadow = needed - 1, time  # That also rules out jobs that are no smaller.
+        # That also rules out jobs that are no smaller.
+        cycle.filter.hindered &= -<uint64_t>(time >= cycle.filter.shadow)
+        cycle.filter.bound, cycle.filter.shadow = needed - 1, time
     return time < INFINITY
 
 
@@ -129,13 +134,29 @@ cdef int catch_up(Walk* walk, int slot, bint to_start) except -1 nogil:
     return True
 
 
+cdef inline int has_room_for_its_kind(Cycle* cycle, const Job* job, uint64_t kind) except -1 nogil:
+    """Tells the filter what it learns."""
+    cdef BackfillFilter* filter = &cycle.filter
+    cdef const Request* bare = job.request.bare
+    if was_hindered(cycle, job):
+        if bare.hindered == cycle.timeline.first_version and bare.hindered_until <= nextafter(filter.shadow, INFINITY):
+            filter.hindered |= kind
+        return False
+    if bare.whole_nodes > filter.bound and filter.shadow < INFINITY and cycle.table.shortcuts:
+        filter.hindered |= kind
+    if has_room(cycle, job.request):
+        return True
+    filter.refused |= kind if bare.role_count == 1 else 0
+    return False
+
+
 cdef int start_in_turn(Walk* walk, const Entry* entry) except -1 nogil:
     cdef Cycle* cycle = walk.cycle
     cdef JobTable* table = cycle.table
     cdef const Job* job = &table.jobs[entry.job]
     cdef Allowance space
     cdef Allowance* allowance = NULL
-    if was_hindered(cycle, job) or not has_room(cycle, job.request):
+    if not has_room_for_its_kind(cycle, job, entry.kind):
         return False
     if is_limited(table, job) and table.shortcuts:  # The jobs before it can only lower its allowance.
         allowance_until(table, team_of(table, job), -INFINITY, &space)
@@ -147,19 +168,23 @@ cdef int start_in_turn(Walk* walk, const Entry* entry) except -1 nogil:
     return try_to_start(cycle, entry.job, allowance)
 
 
-cdef inline int64_t reach_at(Walk* walk, int priority) except -1 nogil:
+cdef inline int update_reach(Walk* walk, int priority) except -1 nogil:
     if walk.reach_priority != priority or walk.reach_version != walk.cycle.timeline.version:
-        walk.reach = nodes_within_reach(walk.cycle, priority)
+        find_reach(walk.cycle, priority, &walk.reach)
         walk.reach_priority, walk.reach_version = priority, walk.cycle.timeline.version
-    return walk.reach
+    return 0
 
 
 cdef int is_hopeless(Walk* walk, const Job* job) except -1 nogil:
     """Whether it is plain without any planning that preemption cannot help the job."""
     cdef JobTable* table = walk.cycle.table
     cdef Allowance allowance
-    if job.request.whole_nodes > reach_at(walk, job.priority):
+    update_reach(walk, job.priority)
+    if job.request.whole_nodes > walk.reach.nodes or not (walk.reach.any or is_limited(table, job)):
         return True
+    if job.request.whole_nodes > walk.reach.borrowed or not walk.reach.any_borrowed:
+        if table.quotas and not (job.team >= 0 and outranks_teammate(table, job)):
+            return True
     if not is_limited(table, job) or has_leavers(table):
         return False
     allowance_until(table, team_of(table, job), -INFINITY, &allowance)
@@ -202,9 +227,24 @@ cdef inline int serve_later(Walk* walk, const Entry* entry) except -1 nogil:
         return 0
     if not table.shortcuts:
         catch_up(walk, entry.job, False)
-    if not (table.shortcuts and ruled_out(&cycle.filter, entry.whole_nodes, entry.estimate)) and start_in_turn(walk, entry):
+    if not (table.shortcuts and ruled_out(&cycle.filter, entry)) and start_in_turn(walk, entry):
         return 0
     return preempt_in_turn(walk, entry.job)
+
+
+cdef bint is_idle_pass(const Cycle* cycle) noexcept nogil:
+    """Whether no job could start, preempt or grow, in whatever order they came."""
+    cdef JobTable* table = cycle.table
+    cdef Chunk* chunk
+    if not table.shortcuts or table.census.first >= 0 or not table.queue.count:
+        return False
+    if table.preemption and table.queue.chunks[0].entries[0].priority > table.lowest:
+        return False
+    for chunk in table.queue.chunks[:table.queue.chunk_count]:
+        if not all_ruled_out(&cycle.filter, chunk):
+            if sift(&cycle.filter, chunk.entries, chunk.entries + chunk.count) != chunk.entries + chunk.count:
+                return False
+    return True
 
 
 cdef inline int leave_trail(const Walk* walk) noexcept nogil:
@@ -223,6 +263,11 @@ cdef int serve_queue(Cycle* cycle) except -1 nogil:
     if table.has_parked and table.parked_at != table.state.health:
         unpark_all(table)
     walk.cycle, walk.behind, walk.reach_priority = cycle, NULL, INT64_MAX
+    if table.order == FAIR:
+        if is_idle_pass(cycle):
+            return 0
+        if cycle.shares == NULL:
+            cycle.shares = team_shares(table, &table.memory)
     open_cursor(&lead, table, &table.memory, cycle.shares)
     while not cycle.blocked:
         entry = next_past(&lead, &wider)
@@ -234,8 +279,11 @@ cdef int serve_queue(Cycle* cycle) except -1 nogil:
         if entry == NULL or not table.shortcuts:
             entry = next_entry(&lead)
         elif table.preemption and entry.priority > table.lowest:
-            reach, wider = reach_at(&walk, entry.priority), cycle.filter
+            update_reach(&walk, entry.priority)
+            reach, wider = walk.reach.nodes, cycle.filter
             wider.free, wider.bound = max(wider.free, reach), max(wider.bound, reach)
+            if walk.reach.any or table.limits:
+                wider.refused = wider.hindered = 0
             entry = next_past(&lead, &wider)
         else:
             entry = next_past(&lead, &cycle.filter)

@@ -96,7 +96,9 @@ cdef inline bint is_worth_keeping(const Cycle* cycle) noexcept nogil:
 
 cdef int carry_on(Cycle* cycle, Place first) except -1 nogil:
     cdef JobTable* table = cycle.table
-    cycle.floor, cycle.filter.now, cycle.doubted_at = table.state.arena.top, table.now, 0 if cycle.doubted_at < INT32_MAX else INT32_MAX
+    cycle.floor, cycle.filter.now = table.state.arena.top, table.now
+    if cycle.doubted_at < INT32_MAX:
+        cycle.doubted_at = 0
     if cycle.timeline.was.idle != NULL:
         note_room(&cycle.timeline)
     return serve_appended(cycle, first)
@@ -106,7 +108,9 @@ cdef int begin_cycle(Cycle* cycle, JobTable* table) except -1 nogil:
     if table.order == CUSTOM:
         rank_queue(table)
     open_cycle(cycle, table)
-    cycle.shares = team_shares(table, &table.memory) if table.order == FAIR else NULL
+    cycle.shares = NULL  # They are those from before any decision, but can wait while there is none to make.
+    if table.order == FAIR and (table.quotas or in_flux(table)):
+        cycle.shares = team_shares(table, &table.memory)
     if table.census.claiming:
         honour_claims(cycle)
     if table.census.damaged:
@@ -140,8 +144,9 @@ cdef int run_pass(JobTable* table, double now) except -1 nogil:
         begin_cycle(cycle, table)
     if may_allow_more(cycle, was_in_flux):
         table.again = True
-    if table.census.undersized and table.growth and not (cycle.blocked or table.census.claiming or table.census.stopping):
-        grow_all(cycle)
+    if table.census.undersized and table.growth:
+        if not (cycle.blocked or table.census.claiming or table.census.stopping):
+            grow_all(cycle)
     state.arena.top, table.decided, table.appended = cycle.floor, table.log.count > 0, 0
     table.seen = table.settled = -1 if table.again else state.changes
     table.review, table.cycle = next_review(cycle), cycle if is_worth_keeping(cycle) else NULL

@@ -31,7 +31,7 @@ ctypedef struct Cycle:
 
 cdef inline void open_cycle(Cycle* cycle, JobTable* table) noexcept nogil:
     cycle.table, cycle.floor, cycle.availability = table, table.state.arena.top, &table.state.availability
-    cycle.filter = BackfillFilter(idle_nodes(table), PARKED, table.now, INFINITY)
+    cycle.filter = BackfillFilter(idle_nodes(table), PARKED, table.now, INFINITY, 0, 0)
     cycle.ever_shared = table.ever_shared
     cycle.soon.idle = cycle.offer.idle = NULL
     cycle.blocked, cycle.trailed, cycle.doubted_at = False, False, INT32_MAX

@@ -57,6 +57,7 @@ cdef int refresh_offer(Cycle* cycle) except -1 nogil:
                 memcpy(cycle.offer.amounts, state.availability.amounts, column(state, state.resources) * 8)
         intersect(state, &cycle.offer, &cycle.soon)
     cycle.filter.free = kernels.count(state.marks[<int>READY], cycle.availability.idle, state.words)
+    cycle.filter.refused = 0
     return 0
 
 

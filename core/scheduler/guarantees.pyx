@@ -80,7 +80,9 @@ cdef int gather(Cycle* cycle, Gathered* gathered) except -1 nogil:
     open_cursor(&cursor, table, &table.memory, cycle.shares)
     entry = next_entry(&cursor)
     while entry != NULL:
-        if entry.team >= 0 and (table.teams[entry.team].listed if table.shortcuts else table.teams[entry.team].guaranteed):
+        if entry.team >= 0 and (
+            table.teams[entry.team].listed if table.shortcuts else table.teams[entry.team].guaranteed
+        ):
             gathered.entries[gathered.count] = entry[0]
             gathered.count += 1
         entry = next_entry(&cursor)

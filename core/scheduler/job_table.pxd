@@ -35,6 +35,15 @@ cdef enum:
     STRICT = 0
     CONSERVATIVE = 0x7fffffff
 
+cdef enum:
+    KINDS = 64
+
+# The gangs that are not plain, as far as there is room, and how many jobs have each.
+ctypedef struct Kinds:
+    const Request* requests[KINDS]
+    int jobs[KINDS]
+    uint64_t used
+
 # A bitmap that knows its length, since the cluster may grow.
 ctypedef struct Lost:
     int words
@@ -67,6 +76,7 @@ ctypedef struct Job:
     int32_t undated  # Its place in JobTable.undated, or -1.
     int32_t protected  # With `tier`, as standing.pxd last found them.
     uint8_t tier
+    uint8_t kind  # Its place in JobTable.kinds, or KINDS.
     uint8_t status
     uint8_t preemptible
     uint8_t preempts
@@ -174,19 +184,24 @@ ctypedef struct JobTable:
     int64_t cycles  # Numbers the passes, from 1.
     int64_t passes
     int64_t attempts
+    Kinds kinds
+
+cdef inline uint64_t kind_of(const Job* job) noexcept nogil:
+    return <uint64_t>1 << job.kind if job.kind < KINDS else 0
 
 cdef inline Entry queue_entry(const JobTable* table, int slot) noexcept nogil:
     cdef const Job* job = &table.jobs[slot]
     return Entry(
-        job.rank, job.submitted, job.serial, job.estimate, job.priority, slot, job.request.whole_nodes, job.team
+        job.rank, job.submitted, job.serial, job.estimate, kind_of(job), job.priority, slot, job.request.whole_nodes,
+        job.team,
     )
 
 cdef inline Entry running_entry(const JobTable* table, int slot) noexcept nogil:
-    return Entry(table.jobs[slot].ends, 0, table.jobs[slot].serial, 0, 0, slot, table.jobs[slot].request.size, 0)
+    return Entry(table.jobs[slot].ends, 0, table.jobs[slot].serial, 0, 0, 0, slot, table.jobs[slot].request.size, 0)
 
 cdef inline Entry standing_entry(const JobTable* table, int slot) noexcept nogil:
     cdef const Job* job = &table.jobs[slot]
-    return Entry(0, job.submitted, job.serial, 0, job.priority, slot, 0, job.team)
+    return Entry(0, job.submitted, job.serial, 0, 0, job.priority, slot, 0, job.team)
 
 cdef inline double first_rank(const JobTable* table, double estimate, int team) noexcept nogil:
     """A fair queue is kept by team, and put in order as it is read."""
@@ -219,6 +234,12 @@ cdef inline bint has_leavers(const JobTable* table) noexcept nogil:
 
 cdef inline bint in_flux(const JobTable* table) noexcept nogil:
     return table.census.claiming | table.census.stopping | table.census.shrinking | table.census.damaged != 0
+
+# After the job's gang has been compiled again.
+cdef inline void change_request(JobTable* table, Job* job, Request* request) noexcept nogil:
+    if job.kind < KINDS:
+        table.kinds.requests[job.kind] = NULL  # The old one may be freed, so no other job joins this kind.
+    job.request, table.compiled = request, table.compiled + 1
 
 cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil
 

@@ -16,7 +16,8 @@ from gangsched._core.support.memory cimport reserve
 cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil:
     memset(table, 0, sizeof(JobTable))
     table.state, table.depth, table.growth, table.shortcuts, table.queue.filtered = state, depth, True, True, True
-    table.vacant = table.owed = table.census.first = table.gpu = table.seen = table.settled = table.counted = table.spares_full = table.newest_finished = -1
+    table.vacant = table.owed = table.census.first = table.gpu = -1
+    table.seen = table.settled = table.counted = table.spares_full = table.newest_finished = -1
     table.now, table.all_plain = -INFINITY, True
     table.default_estimate, table.lowest, table.compiled = INFINITY, INT64_MAX, 1
 

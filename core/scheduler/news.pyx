@@ -4,11 +4,11 @@ from libc.math cimport INFINITY, isnan
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from gangsched._core.bitmap.simd.kernels cimport AND, OR, kernels
+from gangsched._core.bitmap.simd.kernels cimport AND, OR, kernels, lowest_bit
 from gangsched._core.cluster.state cimport FAILED, PREFLIGHT, State, drop, mark_nodes, overlap, scratch_bits
 from gangsched._core.scheduler.job_table cimport (
-    CUSTOM, RUNNING, STOPPING, VACANT, WAITING, Lost, first_rank, let_go, list_running, make_room_to_run, note_news,
-    queue_entry, running_entry, tally, unlist_running,
+    CUSTOM, KINDS, RUNNING, STOPPING, VACANT, WAITING, Kinds, Lost, first_rank, kind_of, let_go, list_running,
+    make_room_to_run, note_news, queue_entry, running_entry, tally, unlist_running,
 )
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, insert, make_room, remove
 from gangsched._core.support.memory cimport reserve, zeroed
@@ -16,6 +16,24 @@ from gangsched._core.support.memory cimport reserve, zeroed
 
 cdef inline double estimate_for(const JobTable* table, const Terms* terms) noexcept nogil:
     return terms.estimate if terms.estimate < INFINITY else table.default_estimate
+
+
+cdef int join_kind(Kinds* kinds, const Request* bare) noexcept nogil:
+    cdef uint64_t used = kinds.used
+    while used and kinds.requests[lowest_bit(used)] != bare:
+        used &= used - 1
+    if not (used or ~kinds.used):
+        return KINDS
+    cdef int kind = lowest_bit(used if used else ~kinds.used)
+    kinds.requests[kind], kinds.used = bare, kinds.used | <uint64_t>1 << kind
+    kinds.jobs[kind] += 1
+    return kind
+
+
+cdef inline void leave_kind(Kinds* kinds, const Job* job) noexcept nogil:
+    kinds.jobs[job.kind] -= 1
+    if not kinds.jobs[job.kind]:
+        kinds.used &= ~kind_of(job)
 
 
 cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil:
@@ -40,6 +58,7 @@ cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, i
         table.undated_count += 1
     else:
         job.submitted, job.undated = terms.submitted, -1
+    job.kind = KINDS if request.bare.plain or not table.shortcuts else join_kind(&table.kinds, request.bare)
     table.serial += 1
     table.all_plain &= request.bare.plain
     table.ever_shared |= request.need_count != 0
@@ -157,6 +176,8 @@ cdef void finish(JobTable* table, int slot) noexcept nogil:
     else:
         unplace(table, job)
         table.newest_finished = max(table.newest_finished, job.serial)
+    if job.kind < KINDS:
+        leave_kind(&table.kinds, job)
     if job.undated >= 0:
         table.undated_count -= 1
         table.undated[job.undated] = table.undated[table.undated_count]

@@ -17,7 +17,7 @@ from gangsched._core.scheduler.timeline.sparing cimport (
     avoid_bound, contested_nodes, is_fenced, is_harmless, meets_floating, own_allowed, share_with_bound, spare_counted,
     spare_floating, with_room_in,
 )
-from gangsched._core.scheduler.timeline.timeline cimport Pool, Timeline, span_end
+from gangsched._core.scheduler.timeline.timeline cimport Pool, Timeline, renew, span_end
 from gangsched._core.scheduler.timeline.windows cimport avoid_windows
 from gangsched._core.support.arena cimport scratch
 from gangsched._core.support.interrupt cimport step_patiently
@@ -64,7 +64,9 @@ cdef int plan_known(const Query* query, const Allowance* allowance, Plan* out) e
     return plan_within(&asked, allowance, out)
 
 
-cdef inline int plan_freely(const Cycle* cycle, const Query* query, const Allowance* allowance, Plan* out) except -1 nogil:
+cdef inline int plan_freely(
+    const Cycle* cycle, const Query* query, const Allowance* allowance, Plan* out
+) except -1 nogil:
     if query.allowed != NULL or query.availability != cycle.availability or allowance != NULL:
         if fits_within(query, allowance) != FITS:
             return NO
@@ -96,8 +98,10 @@ cdef double* frugal_scores(Timeline* timeline, const Query* query, double end) e
     return scores
 
 
-cdef int find_witness(Timeline* timeline, const Query* query, const Allowance* allowance, double end, Plan* out) except -1 nogil:
-    """Any harmless plan: on the usual nodes, on those that the reservations can spare, or on as few others as can be."""
+cdef int find_witness(
+    Timeline* timeline, const Query* query, const Allowance* allowance, double end, Plan* out
+) except -1 nogil:
+    """Any harmless plan: on the usual nodes, on those that the reservations can spare, or on the fewest others."""
     cdef Query usual = bare_query(query)
     usual.most = usual.request.min_size
     cdef Query spared = usual, frugal = usual
@@ -146,7 +150,9 @@ cdef int avoid_reservations(Cycle* cycle, Query* query, double end) except -1 no
     cdef Timeline* timeline = &cycle.timeline
     cdef uint64_t* allowed
     if timeline.untimed != NULL:
-        time_reservations(timeline, NULL if timeline.everywhere_count else with_room_in(query, query.availability, NULL))
+        time_reservations(
+            timeline, NULL if timeline.everywhere_count else with_room_in(query, query.availability, NULL)
+        )
     if is_fenced(timeline, query.request):
         allowed = own_allowed(query)
         kernels.combine(AND, allowed, allowed, timeline.unfenced, query.state.words)
@@ -165,6 +171,8 @@ cdef void note_refusal(Cycle* cycle, const Job* job, int answer, double end, bin
         return
     if answer != DOUBTED and bare.role_count == 1:
         bare.hindered, bare.hindered_until = timeline.first_version, cycle.table.now + job.estimate
+        if cycle.table.depth == 1 and end > timeline.latest and timeline.untimed == NULL:  # So is any that ends later.
+            bare.hindered_until = nextafter(timeline.latest, INFINITY)
     elif cycle.table.depth == 1 and end > timeline.latest and timeline.untimed == NULL:
         bare.hindered, bare.hindered_until = timeline.version, nextafter(timeline.latest, INFINITY)
 
@@ -198,5 +206,7 @@ cdef int try_to_start(Cycle* cycle, int slot, const Allowance* allowance) except
         note_refusal(cycle, job, answer, end, allowance == NULL)
     if timeline.timed:
         narrow_filter(cycle)
+    elif answer == FITS and table.quotas:  # A start may make borrowers of others.
+        renew(timeline)
     table.state.arena.top = cycle.floor
     return answer == FITS

@@ -42,7 +42,9 @@ cdef double barred_from(const JobTable* table, const Job* job) noexcept nogil:
     cdef const Window* window
     cdef double time = INFINITY
     for window in table.windows.windows[:table.windows.count]:
-        if not bars(window, job.team, table.now, table.now + job.estimate) and bars(window, job.team, table.now, INFINITY):
+        if not bars(
+            window, job.team, table.now, table.now + job.estimate
+        ) and bars(window, job.team, table.now, INFINITY):
             time = min(time, max(window.start - job.estimate, nextafter(table.now, INFINITY)))
     return time
 

@@ -107,7 +107,8 @@ cdef int read_reservations(Forecast* run) except -1 nogil:
             if not (job.request.bare.plain and job.request.min_size == job.request.size and job.estimate > 0):
                 return False
             reserve_for(&timeline, entry.job, NULL)
-            if timeline.bound != NULL or timeline.unfenced != NULL or timeline.newest.start + job.estimate == timeline.newest.start:
+            reservation = timeline.newest
+            if timeline.bound or timeline.unfenced or reservation.start + job.estimate == reservation.start:
                 return False
     reservation = timeline.newest
     while reservation != NULL:

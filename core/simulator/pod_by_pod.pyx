@@ -12,6 +12,7 @@ from gangsched._core.bitmap.simd.kernels cimport Piece
 from gangsched._core.cluster.state cimport Plan
 from gangsched._core.simulator.runs cimport Runs, add_run, check_jobs, export_runs, free_runs
 from gangsched._core.support.event_heap cimport EventHeap, pop, push
+from gangsched._core.support.interrupt cimport Patience, step_patiently
 from gangsched._core.support.memory cimport data_of
 
 import numpy as np
@@ -86,8 +87,10 @@ cdef int bind_pods(Pods* pods, double now) except -1 nogil:
 
 cdef int run(Pods* pods) except -1 nogil:
     cdef Py_ssize_t arrived = 0
+    cdef Patience patience = Patience(0, 0)
     cdef double now
     while arrived < pods.count or pods.ends.count:
+        step_patiently(&patience)
         now = pods.submit[pods.order[arrived]] if arrived < pods.count else INFINITY
         if pods.ends.count:
             now = min(now, pods.ends.events.time)

@@ -17,6 +17,7 @@ from gangsched._core.placement.multi_role.search cimport BUDGET, might_fit, sear
 from gangsched._core.placement.query cimport BEST_FIT, FIRST_FIT, FITS, NO, RANDOM, SCORED, SPREAD, UNKNOWN, Rule
 from gangsched._core.placement.single_role cimport blank_plan, plan_role
 from gangsched._core.support.arena cimport Top, scratch
+from gangsched._core.support.interrupt cimport look_for_signals
 from gangsched._core.support.sorting cimport by_score
 
 ctypedef struct Work:
@@ -172,6 +173,7 @@ cdef int solve(Work* work) except -1 nogil:
     """Plans exactly `counts` in the domain in hand. The work has no policy."""
     cdef Top top = work.query.state.arena.top
     cdef int order, answer = NO
+    look_for_signals(&work.query.state.patience)
     if might_fit(&work.query, work.counts):
         for order in range(ORDERS):
             if greedily(work, order, False) == wanted_members(work):

@@ -10,5 +10,12 @@ from gangsched._core.scheduler.quota.standing cimport Tier
 # its guarantee comes with the allowance that keeps it so. The blocked jobs before it must have their reservations.
 cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) except -1 nogil
 
-# No gang of this priority or a lower one could get more whole nodes by preemption, unless it reclaims.
-cdef int64_t nodes_within_reach(Cycle* cycle, int priority) except -1 nogil
+# What a gang of some priority, or of a lower one, could at most get by preemption, unless it reclaims: how many whole
+# nodes, and whether any victim is of use. The last two are for a job that outranks no job of its own team.
+ctypedef struct Reach:
+    int64_t nodes
+    bint any
+    int64_t borrowed
+    bint any_borrowed
+
+cdef int find_reach(Cycle* cycle, int priority, Reach* out) except -1 nogil

@@ -7,17 +7,18 @@ from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, Piece, kernels
 from gangsched._core.cluster.availability cimport admits
 from gangsched._core.cluster.request cimport add_usable
 from gangsched._core.cluster.state cimport (
-    READY, Plan, State, add_nodes_of, copy_availability, occupy, remove_nodes_of, scratch_bits, vacate,
+    READY, Plan, State, add_nodes_of, occupy, remove_nodes_of, scratch_bits, vacate,
 )
 from gangsched._core.placement.query cimport FITS, Query, query_for
-from gangsched._core.placement.single_role cimport blank_plan
 from gangsched._core.scheduler.cycle_state cimport foresee, grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
     CLAIM, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, has_leavers, idle_nodes, team_of,
 )
 from gangsched._core.scheduler.preemption.claims cimport count_claim
 from gangsched._core.scheduler.preemption.trial cimport Trial, find_victims
-from gangsched._core.scheduler.preemption.victims cimport Victim, VictimCursor, may_stop, members_below, open_victims
+from gangsched._core.scheduler.preemption.victims cimport (
+    Exposure, Victim, VictimCursor, may_stop, measure_exposure, open_victims,
+)
 from gangsched._core.scheduler.quota.allowance cimport covers_any, fits_within, plan_within
 from gangsched._core.scheduler.quota.limits cimport Outlook, allowance_soon, is_limited, note_charge, outlook_of
 from gangsched._core.scheduler.quota.standing cimport BORROWING, has_fixed_tier, tier_with
@@ -35,22 +36,32 @@ from gangsched._core.scheduler.undo_log cimport decide
 from gangsched._core.support.arena cimport scratch
 
 
-cdef int64_t nodes_within_reach(Cycle* cycle, int priority) except -1 nogil:
+cdef int find_reach(Cycle* cycle, int priority, Reach* out) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef const State* state = table.state
-    cdef const Timeline* timeline = &cycle.timeline
-    cdef const Pool* pool = timeline.everywhere
-    cdef int64_t total, lasting, spare = INT32_MAX
+    cdef const uint64_t* unsettled = cycle.timeline.unsettled
+    cdef const Pool* pool = cycle.timeline.everywhere
+    cdef int64_t spare = INT32_MAX
     cdef double tight = INFINITY
-    if timeline.unsettled != NULL and kernels.count(timeline.unsettled, state.marks[<int>READY], state.words) == state.ready:
-        return 0
+    cdef Exposure all, borrowing
+    if unsettled != NULL and kernels.count(unsettled, state.marks[<int>READY], state.words) == state.ready:
+        if cycle.timeline.everywhere_count:
+            out[0] = Reach(0, False, 0, False)
+            return 0
     if has_leavers(table):
-        return state.ready
+        out[0] = Reach(state.ready, True, state.ready, True)
+        return 0
     if pool != NULL and pool.first < INFINITY:
         spare = spare_between(pool, table.now, INFINITY)
         tight = first_below(&pool.spare, pool.first, pool.last, spare + 1)
-    members_below(table, priority, tight, &total, &lasting)
-    return min(idle_nodes(table) + total, spare + lasting, state.ready)
+    measure_exposure(table, priority, tight, &all, &borrowing)
+    out.nodes = min(idle_nodes(table) + all.nodes, spare + all.lasting, state.ready)
+    out.borrowed = min(idle_nodes(table) + borrowing.nodes, spare + borrowing.lasting)
+    # With no node to spare, a victim that ends in time is of use only if it shares a node with a job that does not.
+    cdef bint only_lasting = not (spare or state.sharing or cycle.timeline.bound)
+    out.any = (all.lasting if only_lasting else all.nodes) > 0
+    out.any_borrowed = (borrowing.lasting if only_lasting else borrowing.nodes) > 0
+    return 0
 
 
 cdef int keep_off_reservations(Cycle* cycle, Trial* trial) except -1 nogil:
@@ -83,8 +94,8 @@ cdef int open_trial(Cycle* cycle, Trial* trial, int slot, Allowance* allowance) 
     cdef const Job* job = &table.jobs[slot]
     trial.table, trial.job, trial.allowance, trial.unfenced = table, job, allowance, NULL
     trial.victims, trial.count = NULL, 0
-    foresee(cycle)
-    trial.query = query_for(state, job.request.bare, &cycle.soon, NULL)
+    trial.query = query_for(state, job.request.bare, &cycle.soon if cycle.soon.idle else &state.availability, NULL)
+    trial.taken, trial.witness_nodes = 0, NULL
     avoid_windows(&table.windows, state, job.team, table.now, table.now + job.estimate, &trial.query.allowed)
     if cycle.timeline.newest != NULL and not keep_off_reservations(cycle, trial):
         return False
@@ -93,12 +104,7 @@ cdef int open_trial(Cycle* cycle, Trial* trial, int slot, Allowance* allowance) 
     if trial.unfenced != NULL:
         allowed = own_allowed(&unaided)
         kernels.combine(AND, allowed, allowed, trial.unfenced, state.words)
-    if fits_within(&unaided, allowance) == FITS:
-        return False
-    copy_availability(state, &trial.availability, &cycle.soon, table.ever_shared)
-    trial.query.availability, trial.witness_nodes = &trial.availability, scratch_bits(state, NULL)
-    blank_plan(state, job.request, &trial.witness)
-    return True
+    return fits_within(&unaided, allowance) != FITS
 
 
 cdef int leaving_part(Trial* trial, const Victim* victim, Plan* out) except -1 nogil:
@@ -146,7 +152,9 @@ cdef int stands_above(Trial* trial, Tier entitled, const Plan* plan) except -1 n
     cdef Tier tier = <Tier>tier_with(table, trial.job - table.jobs, plan)
     cdef const Victim* victim
     for victim in trial.victims[:trial.count]:
-        if victim.stopped and not may_stop(trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier):
+        if victim.stopped and not may_stop(
+            trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier
+        ):
             return False
     return True
 
@@ -158,7 +166,9 @@ cdef int plan_claim(Trial* trial, Tier entitled, Plan* out) except -1 nogil:
     query.allowed = trial.query.allowed
     if not stands_above(trial, entitled, &trial.witness):
         return False
-    if job.request.bare.plain and (trial.allowance == NULL or covers_any(table.state, trial.allowance, job.request, True)):
+    if job.request.bare.plain and (
+        trial.allowance == NULL or covers_any(table.state, trial.allowance, job.request, True)
+    ):
         prefer_freed_nodes(trial, &query)
     if plan_within(&query, trial.allowance, out) != FITS:
         out[0] = trial.witness
@@ -189,6 +199,7 @@ cdef int claim_room(Cycle* cycle, Trial* trial, int slot, const Plan* claim) exc
     cdef Py_ssize_t decided = table.log.count
     cdef const Victim* victim
     time_reservations(&cycle.timeline, NULL)
+    foresee(cycle)
     for victim in trial.victims[:trial.count]:
         evict(cycle, trial, victim)
     if table.log.count == decided:  # The search within a quota is a heuristic, and had missed nodes that were free.
@@ -216,7 +227,6 @@ cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) ex
     cdef Plan claim
     trial.credit_after = INFINITY
     if entitled == BORROWING and is_limited(table, job):
-        foresee(cycle)
         allowance_soon(table, team_of(table, job), &limit)
         allowance, outlook = &limit, outlook_of(table, team_of(table, job))
         trial.credit_after = outlook.shadow if outlook.extra != NULL else -INFINITY

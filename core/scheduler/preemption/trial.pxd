@@ -22,8 +22,7 @@ ctypedef struct Trial:
     uint64_t* witness_nodes
     Victim* victims  # Lowest first.
     int count
-
-cdef int still_fits(Trial* trial) except -1 nogil
+    int taken  # How many of them have been taken off. The room is copied only once some have to be.
 
 # Returns whether the job can be made to fit. If so, the victims say what each must give up.
 cdef int find_victims(Trial* trial, VictimCursor* cursor) except -1 nogil

@@ -5,8 +5,11 @@ from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels
 from gangsched._core.cluster.request cimport Request, add_usable
-from gangsched._core.cluster.state cimport State, add_nodes_of, occupy, overlap, remove_nodes_of, scratch_bits, vacate
+from gangsched._core.cluster.state cimport (
+    State, add_nodes_of, copy_availability, occupy, overlap, remove_nodes_of, scratch_bits, vacate,
+)
 from gangsched._core.placement.query cimport FITS
+from gangsched._core.placement.single_role cimport blank_plan
 from gangsched._core.scheduler.preemption.victims cimport next_victim
 from gangsched._core.scheduler.quota.allowance cimport covers_plan, plan_within
 from gangsched._core.scheduler.quota.teams cimport add_charge
@@ -96,7 +99,9 @@ cdef int put_back_segments(Trial* trial, Victim* victim, int role, int64_t wante
     for attempt in range(2):
         for segment in victim.segments.segments[:victim.segments.count]:
             if wanted > 0 and segment.fate == WHOLE and segment.role == role:
-                if (attempt or not overlap(&segment.plan, trial.witness_nodes)) and put_back(trial, victim, &segment.plan):
+                if (
+                    attempt or not overlap(&segment.plan, trial.witness_nodes)
+                ) and put_back(trial, victim, &segment.plan):
                     segment.fate = KEPT
                     wanted -= segment.plan.members
     return wanted <= 0
@@ -136,6 +141,18 @@ cdef int trim(Trial* trial) except -1 nogil:
     return 0
 
 
+cdef int fits_without_them(Trial* trial) except -1 nogil:
+    cdef State* state = trial.table.state
+    if trial.witness_nodes == NULL:
+        copy_availability(state, &trial.availability, trial.query.availability, trial.table.ever_shared)
+        trial.query.availability, trial.witness_nodes = &trial.availability, scratch_bits(state, NULL)
+        blank_plan(state, trial.job.request, &trial.witness)
+    while trial.taken < trial.count:
+        take_off(trial, &trial.victims[trial.taken])
+        trial.taken += 1
+    return still_fits(trial)
+
+
 cdef int take_enough(Trial* trial, VictimCursor* cursor) except -1 nogil:
     """Any job's surplus goes before any job's minimum, so while there is surplus, it takes all the victims."""
     cdef JobTable* table = trial.table
@@ -153,23 +170,22 @@ cdef int take_enough(Trial* trial, VictimCursor* cursor) except -1 nogil:
     if trial.unfenced != NULL:
         allowed = own_allowed(&trial.query)
         kernels.combine(AND, allowed, allowed, trial.unfenced, state.words)
-    cdef int64_t nodes = kernels.count(allowed if allowed else wanted, trial.availability.idle, state.words)
+    cdef int64_t nodes = kernels.count(allowed if allowed else wanted, trial.query.availability.idle, state.words)
     while True:
         extend_to(&state.arena, &trial.victims, &capacity, trial.count + 1, sizeof(Victim))
         victim = &trial.victims[trial.count]
         if not next_victim(cursor, victim):
-            return trial.count > tried and nodes >= request.whole_nodes and still_fits(trial)
+            return trial.count > tried and nodes >= request.whole_nodes and fits_without_them(trial)
         plan = &table.jobs[victim.slot].allocation.plan
         useful = overlap(plan, wanted)
         if not (useful or gives_credit(trial, victim)):
             continue
-        take_off(trial, victim)
         trial.count, nodes = trial.count + 1, nodes + useful
         for piece in plan.pieces[:plan.count if allowed else 0]:
             allowed[piece.word] |= piece.bits & wanted[piece.word]
         if nodes >= request.whole_nodes and trial.count >= 2 * tried and not table.census.oversized:
             tried = trial.count
-            if still_fits(trial):
+            if fits_without_them(trial):
                 return True
 
 

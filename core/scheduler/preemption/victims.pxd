@@ -44,5 +44,12 @@ cdef inline bint may_stop(const Job* claimant, Tier tier, bint reclaims, const J
         return job.priority < claimant.priority and its_tier <= tier
     return (job.priority < claimant.priority and its_tier == BORROWING) or (reclaims and its_tier < tier)
 
-# The members of the preemptible jobs below a priority: of all of them, and of those that end after a time.
-cdef int members_below(JobTable* table, int priority, double time, int64_t* total, int64_t* lasting) except -1 nogil
+# No fewer than the nodes of some jobs: of all of them, and of those that end after a time.
+ctypedef struct Exposure:
+    int64_t nodes
+    int64_t lasting
+
+# Of the preemptible jobs below a priority, and of those among them that another team could stop or shrink.
+cdef int measure_exposure(
+    JobTable* table, int priority, double time, Exposure* all, Exposure* borrowing
+) except -1 nogil

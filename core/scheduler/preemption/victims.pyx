@@ -85,15 +85,23 @@ cdef int next_victim(VictimCursor* cursor, Victim* out) except -1 nogil:
             return False
 
 
-cdef int members_below(JobTable* table, int priority, double time, int64_t* total, int64_t* lasting) except -1 nogil:
+cdef inline void expose(Exposure* exposure, const Job* job, double time) noexcept nogil:
+    exposure.nodes += job.allocation.plan.members
+    exposure.lasting += job.allocation.plan.members if job.ends > time else 0
+
+
+cdef int measure_exposure(
+    JobTable* table, int priority, double time, Exposure* all, Exposure* borrowing
+) except -1 nogil:
     cdef VictimCursor cursor
     cdef const Job* job
     open_victims(&cursor, table, -1, BORROWING)
     cdef const Entry* entry = previous_entry(&cursor)
-    total[0] = lasting[0] = 0
+    all[0] = borrowing[0] = Exposure(0, 0)
     while entry != NULL and entry.priority < priority:
         job = &table.jobs[entry.job]
-        total[0] += job.allocation.plan.members
-        lasting[0] += job.allocation.plan.members if job.ends > time else 0
+        expose(all, job, time)
+        if table.quotas and (job.request.min_size < job.request.size or tier_of(table, job) == BORROWING):
+            expose(borrowing, job, time)
         entry = previous_entry(&cursor)
     return 0

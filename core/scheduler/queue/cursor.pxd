@@ -9,7 +9,7 @@ from gangsched._core.cluster.state cimport State
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.job_table cimport FAIR, JobTable
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
-    BackfillFilter, Chunk, Entry, Place, SortedJobs, entry_at, ruled_out, sift,
+    BackfillFilter, Chunk, Entry, Place, SortedJobs, all_ruled_out, entry_at, sift,
 )
 from gangsched._core.support.arena cimport Arena
 
@@ -69,7 +69,7 @@ cdef inline const Entry* next_past(QueueCursor* cursor, const BackfillFilter* fi
         return next_fairly(cursor, filter)
     while cursor.at != NULL:
         chunk = cursor.chunk[0]
-        if not ruled_out(filter, chunk.least_nodes, chunk.least_estimate):
+        if not all_ruled_out(filter, chunk):
             cursor.at = sift(filter, cursor.at, chunk.entries + chunk.count)
             if cursor.at != chunk.entries + chunk.count:
                 return take_entry(cursor)

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from gangsched._core.cluster.usage cimport as_double
+from gangsched._core.scheduler.queue.sorted_jobs cimport ruled_out
 from gangsched._core.scheduler.quota.teams cimport Amounts, add_least_charge
 from gangsched._core.support.arena cimport scratch
 
@@ -121,8 +122,8 @@ cdef void open_lanes(QueueCursor* cursor) noexcept nogil:
         cursor.lane_count += 1
         while cursor.at != NULL and same_lane(first, last_of(cursor.chunk[0])):
             next_chunk(cursor)
-        while cursor.at != NULL and same_lane(first, cursor.at):
-            take_entry(cursor)
+        while cursor.at != NULL and same_lane(first, cursor.at):  # The lane ends within this chunk.
+            cursor.at += 1
     for i in range(cursor.lane_count // 2 - 1, -1, -1):
         sink(cursor, i)
 
@@ -136,9 +137,9 @@ cdef inline bint find_in_lane(const SortedJobs* queue, Lane* lane, const Backfil
     while True:
         chunk = lane.chunk[0]
         end = chunk.entries + chunk.count
-        if filter == NULL or not ruled_out(filter, chunk.least_nodes, chunk.least_estimate):
+        if filter == NULL or not all_ruled_out(filter, chunk):
             while entry != end and same_lane(first, entry):
-                if filter == NULL or not ruled_out(filter, entry.whole_nodes, entry.estimate):
+                if filter == NULL or not ruled_out(filter, entry):
                     lane.entry = entry
                     return True
                 entry += 1
@@ -148,6 +149,23 @@ cdef inline bint find_in_lane(const SortedJobs* queue, Lane* lane, const Backfil
         entry = lane.chunk[0].entries
 
 
+cdef void add_rest_of_lane(JobTable* table, Chunk** chunk, const Entry* first, Total* share) noexcept nogil:
+    """The queue must go on after the lane."""
+    cdef const Entry* entry = first
+    while same_lane(first, entry):
+        if entry == chunk[0].entries and same_lane(first, last_of(chunk[0])):
+            sum_up(table, chunk[0])
+            share[0] += chunk[0].shares
+            entry = last_of(chunk[0])
+        else:
+            share[0] += share_of(table, entry)
+        if entry == last_of(chunk[0]):
+            chunk += 1
+            entry = chunk[0].entries
+        else:
+            entry += 1
+
+
 cdef bint advance(QueueCursor* cursor, Lane* lane, const BackfillFilter* filter) noexcept nogil:
     """Returns whether the lane has another job. Only then does it add up the shares on the way."""
     cdef JobTable* table = cursor.table
@@ -155,6 +173,8 @@ cdef bint advance(QueueCursor* cursor, Lane* lane, const BackfillFilter* filter)
     cdef const Entry* entry = lane.entry
     cdef Total* share = &cursor.shares[entry.team]
     if not find_in_lane(&table.queue, lane, filter):
+        if cursor.at != NULL:  # The team's jobs of lower priority rank after all of these.
+            add_rest_of_lane(table, chunk, entry, share)
         return False
     while entry != lane.entry:
         if chunk != lane.chunk and entry == chunk[0].entries:
@@ -177,7 +197,7 @@ cdef void drop_hopeless_lanes(QueueCursor* cursor, const BackfillFilter* filter)
     cdef Lane* lane
     cdef int i, kept = 0
     for lane in cursor.lanes[:cursor.lane_count]:
-        if not ruled_out(filter, lane.entry.whole_nodes, lane.entry.estimate) or advance(cursor, lane, filter):
+        if not ruled_out(filter, lane.entry) or advance(cursor, lane, filter):
             cursor.lanes[kept] = lane[0]
             kept += 1
     cursor.lane_count = kept
@@ -191,7 +211,7 @@ cdef const Entry* next_fairly(QueueCursor* cursor, const BackfillFilter* filter)
             cursor.lane_count -= 1
             cursor.lanes[0] = cursor.lanes[cursor.lane_count]
         sink(cursor, 0)
-        if filter != NULL and cursor.lane_count and ruled_out(filter, cursor.lanes.entry.whole_nodes, cursor.lanes.entry.estimate):
+        if filter != NULL and cursor.lane_count and ruled_out(filter, cursor.lanes.entry):
             drop_hopeless_lanes(cursor, filter)
     if not cursor.lane_count and cursor.at != NULL:
         open_lanes(cursor)

@@ -2,7 +2,7 @@
 # change moves few of them, and a scan is a run through memory that can skip whole chunks.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memmove
 
 from gangsched._core.cluster.usage cimport Total
@@ -10,23 +10,27 @@ from gangsched._core.support.arena cimport Arena
 
 cdef enum:
     CHUNK = 32
-    PARKED = 0x7fffffff  # In place of `whole_nodes`, it makes every filter rule the job out.
+    PARKED = 0x7fffffff  # In place of `whole_nodes`, and with no kind, it makes every filter rule the job out.
 
 ctypedef struct Entry:
     double key
     double submitted
     int64_t serial
     double estimate
+    uint64_t kind  # For a gang that is not plain, a bit that only equal gangs share; or 0.
     int32_t priority
     int32_t job
     int32_t whole_nodes
     int32_t team
 
-# No chunk is empty, unless it is the only one. In a list that is `filtered`, no entry is below the two bounds.
+# No chunk is empty, unless it is the only one. In a list that is `filtered`, no entry of no kind is below the two
+# bounds, and `kinds` and `least_of_kinds` cover the others.
 ctypedef struct Chunk:
     int count
     int32_t least_nodes
     double least_estimate
+    uint64_t kinds
+    double least_of_kinds
     # What a reader has worked out about its jobs, and when. A change sets `summed` to 0.
     int64_t summed
     Total shares
@@ -40,29 +44,47 @@ ctypedef struct SortedJobs:
     Chunk* spare
     bint filtered
 
-# Rules out a job that needs more than `free` whole nodes, and one that needs more than `bound` and would end
-# after `shadow`.
+# Rules out a job that needs more than `free` whole nodes or is of a `refused` kind. Of the jobs that would end after
+# `shadow`, it also rules out one that needs more than `bound` or is of a `hindered` kind.
 ctypedef struct BackfillFilter:
     int32_t free
     int32_t bound
     double now
     double shadow
+    uint64_t refused
+    uint64_t hindered
 
 cdef inline BackfillFilter filter_up_to(int nodes) noexcept nogil:
-    return BackfillFilter(nodes, PARKED, 0, INFINITY)
+    return BackfillFilter(nodes, PARKED, 0, INFINITY, 0, 0)
 
-cdef inline bint ruled_out(const BackfillFilter* filter, int whole_nodes, double estimate) noexcept nogil:
+cdef inline bint is_too_large(const BackfillFilter* filter, int whole_nodes, double estimate) noexcept nogil:
     return (whole_nodes > filter.free) | ((whole_nodes > filter.bound) & (filter.now + estimate > filter.shadow))
+
+cdef inline uint64_t kinds_ruled_out(const BackfillFilter* filter, double estimate) noexcept nogil:
+    return filter.refused | (filter.hindered & -<uint64_t>(filter.now + estimate > filter.shadow))
+
+cdef inline bint ruled_out(const BackfillFilter* filter, const Entry* entry) noexcept nogil:
+    if entry.kind:
+        return entry.kind & kinds_ruled_out(filter, entry.estimate) != 0
+    return is_too_large(filter, entry.whole_nodes, entry.estimate)
+
+cdef inline bint all_ruled_out(const BackfillFilter* filter, const Chunk* chunk) noexcept nogil:
+    if chunk.kinds & ~kinds_ruled_out(filter, chunk.least_of_kinds):
+        return False
+    return is_too_large(filter, chunk.least_nodes, chunk.least_estimate)
 
 cdef inline const Entry* sift(const BackfillFilter* filter, const Entry* entry, const Entry* end) noexcept nogil:
     """The first that is not ruled out, or `end`."""
-    if filter.bound >= filter.free:
-        while entry != end and entry.whole_nodes > filter.free:
-            entry += 1
-    else:
-        while entry != end and ruled_out(filter, entry.whole_nodes, entry.estimate):
-            entry += 1
+    while entry != end and ruled_out(filter, entry):
+        entry += 1
     return entry
+
+cdef inline void cover(Chunk* chunk, const Entry* entry) noexcept nogil:
+    if entry.kind:
+        chunk.kinds, chunk.least_of_kinds = chunk.kinds | entry.kind, min(chunk.least_of_kinds, entry.estimate)
+    else:
+        chunk.least_nodes = min(chunk.least_nodes, entry.whole_nodes)
+        chunk.least_estimate = min(chunk.least_estimate, entry.estimate)
 
 cdef inline bint precedes(const Entry* a, const Entry* b) noexcept nogil:
     if a.priority != b.priority:
@@ -83,7 +105,9 @@ ctypedef struct Place:
 
 cdef inline const Entry* entry_at(const SortedJobs* jobs, Place place) noexcept nogil:
     """Or NULL at the end."""
-    return jobs.chunks[place.chunk].entries + place.at if place.chunk < jobs.chunk_count and jobs.count else NULL
+    if place.chunk >= jobs.chunk_count or not jobs.count:
+        return NULL
+    return jobs.chunks[place.chunk].entries + place.at
 
 cdef inline const Entry* entry_before(const SortedJobs* jobs, Place place) noexcept nogil:
     if place.at:
@@ -138,8 +162,8 @@ cdef inline void insert(SortedJobs* jobs, Entry entry) noexcept nogil:
         memmove(place + 1, place, (chunk.entries + chunk.count - place) * sizeof(Entry))
     place[0] = entry
     chunk.count, chunk.summed = chunk.count + 1, 0
-    chunk.least_nodes = min(chunk.least_nodes, entry.whole_nodes)
-    chunk.least_estimate = min(chunk.least_estimate, entry.estimate)
+    if jobs.filtered:
+        cover(chunk, &entry)
     jobs.count += 1
 
 cdef inline void remove_from(SortedJobs* jobs, Chunk* chunk, int job) noexcept nogil:

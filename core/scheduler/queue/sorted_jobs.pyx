@@ -9,11 +9,10 @@ from gangsched._core.support.memory cimport allocate, reserve
 
 cdef void tighten(Chunk* chunk) noexcept nogil:
     cdef Entry* entry
-    cdef int32_t nodes = PARKED
-    cdef double estimate = INFINITY
+    chunk.least_nodes, chunk.least_estimate, chunk.kinds, chunk.least_of_kinds = PARKED, INFINITY, 0, INFINITY
+    chunk.summed = 0
     for entry in chunk.entries[:chunk.count]:
-        nodes, estimate = min(nodes, entry.whole_nodes), min(estimate, entry.estimate)
-    chunk.least_nodes, chunk.least_estimate, chunk.summed = nodes, estimate, 0
+        cover(chunk, entry)
 
 
 cdef inline Py_ssize_t chunk_for(const SortedJobs* jobs, const Entry* entry) noexcept nogil:
@@ -82,8 +81,9 @@ cdef Chunk* chunk_with_room(SortedJobs* jobs, const Entry* entry) noexcept nogil
         upper = add_chunk(jobs, at + 1)
         upper.count = chunk.count = CHUNK // 2
         memcpy(upper.entries, chunk.entries + chunk.count, upper.count * sizeof(Entry))
-        tighten(chunk)
-        tighten(upper)
+        if jobs.filtered:
+            tighten(chunk)
+            tighten(upper)
         if not precedes(entry, upper.entries):
             chunk = upper
     return chunk
@@ -94,7 +94,8 @@ cdef void absorb_next(SortedJobs* jobs, Py_ssize_t at) noexcept nogil:
     cdef Chunk* following = jobs.chunks[at + 1]
     memcpy(chunk.entries + chunk.count, following.entries, following.count * sizeof(Entry))
     chunk.count += following.count
-    tighten(chunk)
+    if jobs.filtered:
+        tighten(chunk)
     free(jobs.spare)
     jobs.spare = following
     jobs.chunk_count -= 1
@@ -121,7 +122,8 @@ cdef Entry* find_entry(SortedJobs* jobs, Entry entry) noexcept nogil:
 
 
 cdef void park_entry(SortedJobs* jobs, Entry entry) noexcept nogil:
-    find_entry(jobs, entry).whole_nodes = PARKED
+    cdef Entry* parked = find_entry(jobs, entry)
+    parked.whole_nodes, parked.kind = PARKED, 0
     tighten(jobs.chunks[chunk_for(jobs, &entry)])
 
 

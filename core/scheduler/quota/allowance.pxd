@@ -27,7 +27,9 @@ cdef inline size_t allowance_size(const State* state) noexcept nogil:
 # Whether it allows the request's minimum on its cheapest nodes; this plan; and any plan of the request at all.
 cdef bint covers(const State* state, const Allowance* allowance, const Request* request) noexcept nogil
 cdef bint covers_plan(const State* state, const Allowance* allowance, const Plan* plan) noexcept nogil
-cdef bint covers_any(const State* state, const Allowance* allowance, const Request* request, bint minimum) noexcept nogil
+cdef bint covers_any(
+    const State* state, const Allowance* allowance, const Request* request, bint minimum
+) noexcept nogil
 
 # As `plan` and `fits_among`, within the allowance unless that is NULL. The first may lower `query.most` and narrow
 # `query.allowed`.

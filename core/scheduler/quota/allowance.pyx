@@ -37,7 +37,9 @@ cdef bint covers_plan(const State* state, const Allowance* allowance, const Plan
     return draws
 
 
-cdef bint covers_any(const State* state, const Allowance* allowance, const Request* request, bint minimum) noexcept nogil:
+cdef bint covers_any(
+    const State* state, const Allowance* allowance, const Request* request, bint minimum
+) noexcept nogil:
     cdef bint draws = not allowance.wanted
     cdef int i
     for i in range(state.resources):

@@ -82,7 +82,9 @@ cdef bint fits_wholly(const State* state, const Team* team, const Amounts* used,
     return draws
 
 
-cdef bint fits_partly(const JobTable* table, const Team* team, const Amounts* used, const Holder* holder) noexcept nogil:
+cdef bint fits_partly(
+    const JobTable* table, const Team* team, const Amounts* used, const Holder* holder
+) noexcept nogil:
     cdef int i = dominant_resource(table, team, holder.job.request)
     return i >= 0 and holder.counted.of[i] and used.of[i] + holder.counted.of[i] <= team.guarantee[i]
 
@@ -102,7 +104,9 @@ cdef void give_tiers(const JobTable* table, const Team* team, Holder* holders, i
                     used.of[i] += holder.counted.of[i]
 
 
-cdef int64_t protect_surplus(const JobTable* table, const Team* team, const Holder* holder, Amounts* used) noexcept nogil:
+cdef int64_t protect_surplus(
+    const JobTable* table, const Team* team, const Holder* holder, Amounts* used
+) noexcept nogil:
     """How many of its members the rest of the guarantee covers, taking them all to cost the same."""
     cdef const State* state = table.state
     cdef const Plan* plan = &holder.job.allocation.plan

@@ -60,7 +60,9 @@ cdef int replace_lost(Cycle* cycle, int slot, const Segments* segments, const Pl
         for i in range(table.state.resources):  # Even a team that is over its limit may replace what it lost.
             allowed.left.of[i] = max(allowed.left.of[i], 0) + charge_of(table.state, lost, i)
     table.attempts += 1
+    cdef uint64_t random = table.policy.random
     if extend(&query, segments, wanted, False, allowed, &added) != FITS:
+        table.policy.random = random  # Or else it would matter how often this is tried.
         return False
     join(table.state, job.request, segments, WHOLE | PART, &added, &repaired)
     grant(cycle, slot, REPAIR, FAILURE, &repaired, &added)
@@ -167,6 +169,7 @@ cdef int grow(Cycle* cycle, int slot) except -1 nogil:
     cdef Segments segments, earlier
     cdef Availability availability
     cdef Query query
+    cdef uint64_t random = table.policy.random
     cdef int i
     allowance_for(table, job, job.ends, &space, &allowed)
     copy_availability(state, &availability, cycle.availability, job.request.need_count != 0)
@@ -185,6 +188,8 @@ cdef int grow(Cycle* cycle, int slot) except -1 nogil:
     if taken.members:
         grant(cycle, slot, RESIZE, ROOM, &grown, &taken)
         table.again |= is_undersized(job)  # Under a limit, what is left may still buy smaller nodes.
+    else:
+        table.policy.random = random  # Or else it would matter how often this is tried.
     return 0
 
 

@@ -9,14 +9,16 @@ from gangsched._core.cluster.state cimport (
     Availability, Plan, State, availability_in, bits_in, column, copy_plan, occupy, vacate,
 )
 from gangsched._core.placement.by_score cimport scores_avoiding
-from gangsched._core.placement.query cimport FITS, SCORED, Policy, Query, query_for
+from gangsched._core.placement.query cimport FITS, NO, SCORED, Policy, Query, query_for
 from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.quota.allowance cimport Allowance, fits_within, plan_within
 from gangsched._core.scheduler.timeline.pools cimport count_in, gpus_for, pool_around, pool_of
 from gangsched._core.scheduler.timeline.profile cimport earliest_span, step_at
 from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, seek_room
 from gangsched._core.scheduler.timeline.sparing cimport avoid_bound, own_allowed, share_with_bound, spare_counted
-from gangsched._core.scheduler.timeline.timeline cimport BEGINS, SHORTAGES, Change, Pool, Shortage, list_changes, meet
+from gangsched._core.scheduler.timeline.timeline cimport (
+    SHORTAGES, Change, Pool, Shortage, apply_change, list_changes, meet,
+)
 from gangsched._core.scheduler.timeline.windows cimport Window, after, avoid_windows, bars, next_window_end
 from gangsched._core.support.arena cimport Top, scratch
 from gangsched._core.support.interrupt cimport step_patiently
@@ -81,20 +83,20 @@ cdef void sweep_to(Sweep* sweep, int at) noexcept nogil:
     cdef const State* state = sweep.timeline.table.state
     cdef const Change* changes = sweep.timeline.changes
     while sweep.at < at:
-        if changes[sweep.at].what == BEGINS:
-            occupy(state, sweep.room, changes[sweep.at].plan)
-        else:
-            vacate(state, sweep.room, changes[sweep.at].plan)
+        apply_change(state, sweep.room, &changes[sweep.at], True)
         sweep.at += 1
-    while sweep.at > at:  # It goes back only where there are no bound reservations.
+    while sweep.at > at:
         sweep.at -= 1
-        occupy(state, sweep.room, changes[sweep.at].plan)
+        apply_change(state, sweep.room, &changes[sweep.at], False)
 
 
 cdef inline void sweep_through(Sweep* sweep, double time) noexcept nogil:
+    cdef const Change* changes = sweep.timeline.changes
     cdef int at = sweep.at
-    while at < sweep.timeline.change_count and sweep.timeline.changes[at].time <= time:
+    while at < sweep.timeline.change_count and changes[at].time <= time:
         at += 1
+    while at and changes[at - 1].time > time:
+        at -= 1
     sweep_to(sweep, at)
 
 
@@ -176,6 +178,7 @@ cdef int note_what_is_left(Sweep* sweep) except -1 nogil:
                 left[i] = sweep.room.amounts[column(state, i) + piece.word * 64 + lowest_bit(bits)]
             left += state.resources
             bits &= bits - 1
+    vacate(state, sweep.room, plan)
     return 0
 
 
@@ -185,23 +188,21 @@ cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
     cdef Reservation* reservation = sweep.reservation
     cdef Query query = query_in(sweep)
     cdef double end = after(start, start + sweep.job.estimate)
-    cdef bint shares = False
     cdef Plan found
     if kernels.count(reservation.nodes, sweep.room.idle, table.state.words) < query.request.whole_nodes:
         return False
     avoid_windows(&table.windows, table.state, sweep.job.team, start, end, &query.allowed)
     if table.depth > 1:
-        shares = avoid_bound(timeline, &query, sweep.at, end)
+        if avoid_bound(timeline, &query, sweep.at, end):
+            if fits_within(&query, NULL) == NO:
+                return False
+            share_with_bound(timeline, &query, sweep.at, end)
         spare_counted(timeline, &query, start, end, query.request.min_size)
     if fits_within(&query, reservation.allowance) != FITS:
         return False
     if table.depth == 1:
         reservation.open = bits_in(&table.memory, table.state, query.allowed) if query.allowed else NULL
         return True
-    if shares:
-        share_with_bound(timeline, &query, sweep.at, end)
-        if fits_within(&query, reservation.allowance) != FITS:
-            return False
     if choose_nodes(timeline, query, reservation.allowance, &found) != FITS:
         return False
     copy_plan(&table.memory, &reservation.plan, &found)
@@ -227,10 +228,11 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
                 sweep.room.shared = state.availability.shared
         return 0
     list_changes(timeline)
-    availability_in(
-        &table.memory if table.depth == 1 else &state.arena, state, sweep.room, &state.availability,
-        table.ever_shared or state.sharing,
-    )
+    if table.depth > 1:  # The next reservation is likely to be for about the same time.
+        sweep.room, sweep.at = &timeline.swept, timeline.swept_to
+    if table.depth == 1 or timeline.swept.idle == NULL or not table.shortcuts:
+        sweep.at = 0
+        availability_in(&table.memory, state, sweep.room, &state.availability, table.ever_shared or state.sharing)
     if timeline.bound == NULL and (request.role_count > 1 or reservation.allowance != NULL or not gpus):
         skip_ahead(&sweep, &start)
     cdef Top top = state.arena.top
@@ -246,5 +248,5 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
         if fits_from(&sweep, start):
             break
         state.arena.top, start = top, next_opening(&sweep, start)
-    reservation.start, reservation.end = start, after(start, start + sweep.job.estimate)
+    reservation.start, reservation.end, timeline.swept_to = start, after(start, start + sweep.job.estimate), sweep.at
     return 0

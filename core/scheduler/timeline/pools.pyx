@@ -56,9 +56,9 @@ cdef inline bint counts_by_size(const Timeline* timeline, const Pool* pool) noex
     """Whether each running job frees as many of the pool's nodes as its gang has members."""
     cdef const JobTable* table = timeline.table
     cdef const State* state = table.state
-    if timeline.listed or state.sharing or table.census.undersized or has_direct_placements(table) or not table.shortcuts:
+    if timeline.listed or state.sharing or table.census.undersized or table.census.shrinking:
         return False
-    return not table.census.shrinking and has_all_busy_nodes(state, pool)
+    return table.shortcuts and not has_direct_placements(table) and has_all_busy_nodes(state, pool)
 
 
 cdef inline bint has_all_busy_nodes(const State* state, const Pool* pool) noexcept nogil:
@@ -266,7 +266,8 @@ cdef int charge_pool(
     add_nodes_of(nodes, plan)
     kernels.combine(AND, nodes, nodes, pool.nodes, state.words)
     list_changes(timeline)
-    cdef int busy = kernels.count(nodes, nodes, state.words) - kernels.count(nodes, state.availability.idle, state.words)
+    cdef int busy = kernels.count(nodes, nodes, state.words)
+    busy -= kernels.count(nodes, state.availability.idle, state.words)
     cdef const Change* change = timeline.changes + timeline.change_count
     cdef double since = max(start, pool.spare.steps.time)
     while busy and change != timeline.changes and change[-1].time > since:

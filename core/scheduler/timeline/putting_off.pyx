@@ -46,7 +46,9 @@ cdef const Entry* first_urgent(
             barrier = &barriers[<unsigned int>needed % SHORTAGES]
             if needed and barrier.needed != needed:
                 barrier.needed = needed
-                barrier.time = barrier_for(&pool.spare if needed > 0 else &pool.gpus, table.now, end, max(needed, -needed))
+                barrier.time = barrier_for(
+                    &pool.spare if needed > 0 else &pool.gpus, table.now, end, max(needed, -needed)
+                )
             if not (needed and table.now + entry.estimate > barrier.time) and is_open(table, job):
                 return entry
             if table.depth != CONSERVATIVE:

@@ -171,7 +171,8 @@ cdef int time_reservation(Timeline* timeline, Reservation* reservation) except -
             reservation.next, timeline.bound = timeline.bound, reservation
     if reservation.start == INFINITY:
         return fence_off(timeline, reservation)
-    timeline.earliest, timeline.latest = min(timeline.earliest, reservation.start), max(timeline.latest, reservation.start)
+    timeline.earliest = min(timeline.earliest, reservation.start)
+    timeline.latest = max(timeline.latest, reservation.start)
     renew(timeline)
     return 0
 
@@ -196,7 +197,8 @@ cdef int reserve_for(Timeline* timeline, int slot, const Allowance* allowance) e
     cdef int rivals = count_rivals(timeline, nodes)
     if rivals >= table.depth:
         return False
-    cdef bint everywhere = state.ready == (suits.count if nodes == suits.usable else kernels.count(nodes, nodes, state.words))
+    cdef int size = suits.count if nodes == suits.usable else kernels.count(nodes, nodes, state.words)
+    cdef bint everywhere = size == state.ready
     if everywhere:
         nodes = state.marks[<int>READY]
     elif nodes != suits.usable:
@@ -262,6 +264,7 @@ cdef int note_claim(Timeline* timeline, const Plan* plan) except -1 nogil:
     if timeline.unsettled == NULL:
         timeline.unsettled = bits_in(&table.memory, table.state, NULL)
     add_nodes_of(timeline.unsettled, plan)
+    renew(timeline)
     while reservation != NULL:
         if overlap(plan, reservation.nodes):
             add_to(timeline, &timeline.unsettled, reservation.nodes)

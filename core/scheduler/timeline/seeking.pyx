@@ -65,7 +65,8 @@ cdef inline int open_seeker(Seeker* seeker, JobTable* table, const uint64_t* nod
     cdef Horizon* horizon = &table.horizon
     if not horizon.kept or table.ever_shared > horizon.columns:
         open_horizon(horizon, table.state, table.ever_shared)
-    seeker[0] = Seeker(table, place_after(&table.running, horizon.time), nodes, -1)
+    seeker.table, seeker.nodes, seeker.idle = table, nodes, -1
+    seeker.place = place_after(&table.running, horizon.time)
     return 0
 
 

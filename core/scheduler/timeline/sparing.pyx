@@ -19,29 +19,61 @@ from gangsched._core.support.arena cimport scratch
 
 
 cdef uint64_t* own_allowed(Query* query) except NULL nogil:
-    cdef uint64_t* allowed = scratch_bits(query.state, query.allowed if query.allowed else query.state.marks[<int>READY])
+    cdef uint64_t* allowed = scratch_bits(
+        query.state, query.allowed if query.allowed else query.state.marks[<int>READY]
+    )
     query.allowed = allowed
     return allowed
 
 
-cdef inline bint begins_within(const Timeline* timeline, const Reservation* bound, int first, double end) noexcept nogil:
+cdef inline bint begins_within(
+    const Timeline* timeline, const Reservation* bound, int first, double end
+) noexcept nogil:
     return bound.start < end and first < timeline.change_count and bound.start >= timeline.changes[first].time
+
+
+cdef bint leaves_a_member(const Request* request, const int64_t* left) noexcept nogil:
+    cdef const Role* role
+    cdef const Need* need
+    for role in request.roles[:request.role_count]:
+        for need in role.needs[:role.need_count]:
+            if left[need.resource] < need.amount:
+                break
+        else:
+            if role.need_count:
+                return True
+    return False
+
+
+cdef bint keep_what_is_left(const Query* query, const Reservation* bound, uint64_t* allowed) noexcept nogil:
+    """Clears the reservation's nodes on which no member fits beside it. Returns whether it kept any."""
+    cdef const int64_t* left = bound.left
+    cdef const Piece* piece
+    cdef uint64_t bits
+    cdef bint kept = False
+    for piece in bound.plan.pieces[:bound.plan.count]:
+        bits = piece.bits
+        while bits:
+            if piece.each and leaves_a_member(query.request, left):
+                kept = True
+            else:
+                allowed[piece.word] &= ~(bits & -bits)
+            left, bits = left + query.state.resources, bits & (bits - 1)
+    return kept
 
 
 cdef int avoid_bound(const Timeline* timeline, Query* query, int first, double end) except -1 nogil:
     cdef const Reservation* bound = timeline.bound
-    cdef const Piece* piece
     cdef uint64_t* allowed = NULL
     cdef bint shares = False
     while bound != NULL:
         if begins_within(timeline, bound, first, end):
             if allowed == NULL:
                 allowed = own_allowed(query)
-            for piece in bound.plan.pieces[:bound.plan.count]:
-                if piece.each and query.request.need_count:
-                    shares = True
-                else:
-                    allowed[piece.word] &= ~piece.bits
+            if bound.left != NULL and query.request.need_count:
+                shares |= keep_what_is_left(query, bound, allowed)
+            else:
+                remove_nodes_of(allowed, &bound.plan)
         bound = bound.next
     return shares
 
@@ -93,7 +125,9 @@ cdef uint64_t* costly_nodes(
     return costly
 
 
-cdef int concede(State* state, uint64_t* costly, const uint64_t* wanted, const uint64_t* among, int most) except -1 nogil:
+cdef int concede(
+    State* state, uint64_t* costly, const uint64_t* wanted, const uint64_t* among, int most
+) except -1 nogil:
     """Clears the lowest costly nodes that are in both other sets, up to `most`. Returns how many."""
     if most <= 0:
         return 0
@@ -113,7 +147,9 @@ cdef uint64_t* with_room_in(const Query* query, const Availability* room, const 
     return nodes
 
 
-cdef int spare_pool(Timeline* timeline, const Pool* pool, Query* query, double start, double end, int64_t members) except -1 nogil:
+cdef int spare_pool(
+    Timeline* timeline, const Pool* pool, Query* query, double start, double end, int64_t members
+) except -1 nogil:
     cdef State* state = query.state
     cdef int spare = spare_between(pool, start, end)
     if spare >= members:
@@ -162,7 +198,9 @@ cdef inline Query query_of(const Timeline* timeline, const Reservation* floating
     return query
 
 
-cdef inline bint is_rival(const State* state, const Reservation* floating, const Request* request, double end) noexcept nogil:
+cdef inline bint is_rival(
+    const State* state, const Reservation* floating, const Request* request, double end
+) noexcept nogil:
     cdef const Role* role
     for role in request.roles[:request.role_count if floating.start < end else 0]:
         if meet(state, floating.nodes, usable(state, role.filter)):
@@ -188,7 +226,8 @@ cdef int spare_floating(const Timeline* timeline, Query* query, double end) exce
     while floating != NULL:
         if is_rival(state, floating, query.request, end):
             witness, allowed = query_of(timeline, floating), own_allowed(query)
-            witness.policy, witness.scores = &scored, scores_avoiding(state, with_room_in(query, query.availability, NULL), NULL)
+            witness.policy = &scored
+            witness.scores = scores_avoiding(state, with_room_in(query, query.availability, NULL), NULL)
             if plan_within(&witness, floating.allowance, &found) == FITS:
                 remove_nodes_of(allowed, &found)
             else:
@@ -206,7 +245,9 @@ cdef int is_harmless(Timeline* timeline, const Plan* plan, double end) except -1
     cdef int spare, taken, answer
     while pool != NULL:
         spare, taken = spare_between(pool, now, end), overlap(plan, pool.nodes)
-        if taken > spare and nodes_among(state, plan, costly_nodes(timeline, pool, now, end, taken), pool.nodes) > spare:
+        if taken > spare and nodes_among(
+            state, plan, costly_nodes(timeline, pool, now, end, taken), pool.nodes
+        ) > spare:
             return False
         pool = pool.next
     while floating != NULL:
@@ -236,6 +277,8 @@ cdef uint64_t* contested_nodes(Timeline* timeline, double end) except NULL nogil
     while floating != NULL:
         if floating.start < end:
             query = query_of(timeline, floating)
-            kernels.combine(OR, contested, contested, with_room_in(&query, query.availability, query.allowed), state.words)
+            kernels.combine(
+                OR, contested, contested, with_room_in(&query, query.availability, query.allowed), state.words
+            )
         floating = floating.next
     return contested

@@ -104,6 +104,8 @@ ctypedef struct Timeline:
     int change_count
     int change_capacity
     bint listed
+    Availability swept  # Unless its `idle` is NULL: the room after the first `swept_to` changes.
+    int swept_to
 
 cdef inline void renew(Timeline* timeline) noexcept nogil:
     timeline.table.state.versions += 1
@@ -126,6 +128,7 @@ cdef inline bint meet(const State* state, const uint64_t* a, const uint64_t* b) 
 cdef int add_to(Timeline* timeline, uint64_t** bitmap, const uint64_t* nodes) except -1 nogil
 
 cdef int list_changes(Timeline* timeline) except -1 nogil
+cdef void apply_change(const State* state, Availability* room, const Change* change, bint forward) noexcept nogil
 cdef int add_change(Timeline* timeline, Change change) except -1 nogil
 
 # The nodes that no running job holds beyond a time. The bitmap lasts until the next call.

@@ -3,7 +3,7 @@
 from libc.string cimport memcpy, memmove
 
 from gangsched._core.bitmap.simd.kernels cimport OR
-from gangsched._core.cluster.state cimport PRESENT, bits_in, remove_nodes_of
+from gangsched._core.cluster.state cimport PRESENT, bits_in, occupy, remove_nodes_of, vacate
 from gangsched._core.scheduler.job_table cimport has_direct_placements
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
 from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, move_horizon
@@ -35,9 +35,23 @@ cdef int make_gap(Timeline* timeline, double time, Happening what, int count) ex
     return low
 
 
+cdef void apply_change(const State* state, Availability* room, const Change* change, bint forward) noexcept nogil:
+    if (change.what == BEGINS) == forward:
+        occupy(state, room, change.plan)
+    else:
+        vacate(state, room, change.plan)
+
+
 cdef int add_change(Timeline* timeline, Change change) except -1 nogil:
     cdef int at = make_gap(timeline, change.time, change.what, 1)
     timeline.changes[at] = change
+    if timeline.swept.idle == NULL:
+        return 0
+    # A job has just started, or a reservation is being made for the time of `swept`, which is just before it begins.
+    if at < timeline.swept_to:
+        timeline.swept_to += 1
+    elif change.what == ENDS:
+        occupy(timeline.table.state, &timeline.swept, change.plan)
     return 0
 
 
@@ -94,9 +108,9 @@ cdef const uint64_t* vacated_by(Timeline* timeline, double time) except NULL nog
         timeline.vacated = bits_in(&table.memory, table.state, NULL)
     elif timeline.vacated_time == time and table.shortcuts:
         return timeline.vacated
-    memcpy(timeline.vacated, table.state.marks[<int>PRESENT], table.state.words * sizeof(uint64_t))
     list_changes(timeline)
     cdef const Change* change = timeline.changes + timeline.change_count
+    memcpy(timeline.vacated, table.state.marks[<int>PRESENT], table.state.words * sizeof(uint64_t))
     while change != timeline.changes and change[-1].time > time:
         change -= 1
         if change.what == ENDS:
@@ -107,6 +121,7 @@ cdef const uint64_t* vacated_by(Timeline* timeline, double time) except NULL nog
 
 cdef int note_shrink(Timeline* timeline, const Plan* before, const Job* job) except -1 nogil:
     cdef Change* change
+    timeline.swept.idle = NULL
     for change in timeline.changes[:timeline.change_count]:
         if change.plan == before:
             change.plan = &job.allocation.plan
