@@ -1,6 +1,7 @@
 """A thread that Python did not start cannot keep an exception, but still learns of every failed allocation."""
 
 import ctypes
+import re
 from ctypes import c_char_p, c_int64, c_void_p
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tests.property.test_out_of_memory import (
     saved_state,
     untouched_scheduler,
 )
+from tests.support.samples import ROOT
 
 GANG = gs.Gang(3, {"gpu": 1}, within="rack")
 
@@ -83,3 +85,13 @@ def test_the_frequent_calls_need_no_gil(library):
         in_c(library, name, s, loader=ctypes.PyDLL)
     assert (s.job(1).priority, s.job(1).team) == (4, None)
     assert s.job(9999) == gs.JobStatus("running", GANG, 4, None, None, 1, 1, True, True, False)
+
+
+def test_no_function_without_the_gil_asks_python_whether_it_failed():
+    """That is what `except?` and `except *` do, and Cython assumes one of them where nothing is said."""
+    source = "\n".join(path.read_text(encoding="utf-8") for path in (ROOT / "core").rglob("*.pyx"))
+    functions = re.findall(r"^cdef [^=:\n]*?(\w+)\([^:]*?\)([^():\n]*)(?:nogil|with gil):", source, re.M)
+    assert len(functions) > 300
+    assert [
+        name for name, clause in functions if not re.match(r" (noexcept|except (NULL|-?\d+)) $", clause)
+    ] == []
