@@ -34,7 +34,7 @@ def some_case(seed):
     options |= {
         "reservations": [draws.random_reservation(rng, nodes, time) for time in times],
         "faults": gs.Faults(node=rng.choices(nodes, k=len(failures)), start=failures, end=ends),
-        "grow": options["policy"] != "random" or not options["quotas"],
+        "grow": rng.random() < 0.85,
         "grace_period": rng.choice([0, 0, 3, 20]),
     }
     return cluster, trace, options

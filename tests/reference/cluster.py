@@ -31,7 +31,7 @@ class ModelCluster:
         self.tree = Tree(topology)
         self.next_index = 0
         self.resources = {}  # All that any node has ever had, in the order in which they came.
-        self.cordoned = set()
+        self.cordoned, self.removed = set(), []
         self.held = {}  # any key -> the holds of one placement
         self.add(nodes)
 
@@ -45,6 +45,7 @@ class ModelCluster:
         return list(indices)
 
     def remove(self, indices):
+        self.removed += [self.nodes[index] for index in indices]
         self.nodes = {index: node for index, node in self.nodes.items() if index not in indices}
         self.cordoned -= set(indices)
 
@@ -100,7 +101,8 @@ class ModelCluster:
         return [hold for key, holds in self.held.items() if key not in gone for hold in holds]
 
     def capacity(self, resource):
-        return sum(node.resources.get(resource, 0) for node in self.nodes.values())
+        """What shares are taken of. Nodes that have been removed still count."""
+        return sum(node.resources.get(resource, 0) for node in [*self.nodes.values(), *self.removed])
 
     def busy(self):
         return {node for hold in self.holds() for node in hold.members}
