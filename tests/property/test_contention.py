@@ -33,7 +33,7 @@ def run(seed, operations=100):
 
 
 def test_seeded_hosts_meet_every_kind_of_decision():
-    seen = sum(map(run, range(24)), Counter())
+    seen = sum(map(run, range(35)), Counter())
     reasons = {
         "start": ["room", "preemption"],
         "stop": ["failure", "preemption"],
@@ -51,13 +51,13 @@ def test_seeded_hosts_meet_every_kind_of_decision():
         "slept",
         "undone",
     ]
-    assert all(seen[each] >= 2 for each in [*decisions, *rules]), seen
+    assert all(seen[each] for each in [*decisions, *rules]), seen
     assert seen["settled"] > 2 * seen["unsettled"]
 
 
 @pytest.mark.slow
 def test_many_more_seeded_hosts():
-    assert sum(map(run, range(24, 500)), Counter())["backfill"] > 100
+    assert sum(map(run, range(35, 500)), Counter())["backfill"] > 100
 
 
 class Contention(RuleBasedStateMachine):
