@@ -9,7 +9,9 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.placement.query cimport FITS
-from gangsched._core.scheduler.job_table cimport FAIR, GREEDY, STRICT, has_leavers, is_open, queue_entry, team_of
+from gangsched._core.scheduler.job_table cimport (
+    FAIR, GREEDY, STRICT, has_leavers, is_open, kind_of, queue_entry, team_of,
+)
 from gangsched._core.scheduler.preemption.claims cimport start_elsewhere
 from gangsched._core.scheduler.preemption.preempt cimport Reach, find_reach, preempt
 from gangsched._core.scheduler.queue.cursor cimport (
@@ -25,7 +27,8 @@ from gangsched._core.scheduler.quota.limits cimport (
 from gangsched._core.scheduler.quota.standing cimport BORROWING
 from gangsched._core.scheduler.quota.teams cimport Amounts
 from gangsched._core.scheduler.starting cimport has_room, narrow_filter, try_to_start, was_hindered
-from gangsched._core.scheduler.timeline.pools cimport shortage_before
+from gangsched._core.scheduler.timeline.pools cimport gpus_for, shortage_before
+from gangsched._core.scheduler.timeline.profile cimport first_below
 from gangsched._core.scheduler.timeline.putting_off cimport first_urgent, may_put_off
 from gangsched._core.scheduler.timeline.reserving cimport (
     could_ever_start, is_spoken_for, reserve_for, time_reservations,
@@ -81,12 +84,34 @@ cdef int leave_waiting(Cycle* cycle, int slot) except -1 nogil:
     return True
 
 
+cdef bint lacks_gpus(Cycle* cycle, const Job* job) noexcept nogil:
+    """Whether the reservations so far leave a shared gang too few. If so, that holds for all of its kind."""
+    cdef const Timeline* timeline = &cycle.timeline
+    cdef Request* bare = job.request.bare
+    cdef double now = cycle.table.now, time = INFINITY
+    cdef int needed = gpus_for(timeline, bare)
+    if needed:
+        time = first_below(&timeline.everywhere.gpus, now, after(now, now + job.estimate), needed)
+    if time == INFINITY:
+        return False
+    bare.hindered, bare.hindered_until = timeline.first_version, nextafter(time, INFINITY)
+    if cycle.filter.shadow == INFINITY:
+        cycle.filter.shadow, cycle.filter.hindered = time, 0
+    if time <= cycle.filter.shadow:
+        cycle.filter.hindered |= kind_of(job)
+    return True
+
+
 cdef inline bint is_crowded_out(Cycle* cycle, const Job* job) noexcept nogil:
     """Whether the counted reservations so far leave it too few nodes."""
     cdef Pool* pool = cycle.timeline.everywhere
     cdef double now = cycle.table.now
     cdef int needed = job.request.whole_nodes
-    if pool == NULL or not needed or not cycle.table.shortcuts:
+    if pool == NULL or not cycle.table.shortcuts:
+        return False
+    if job.request.need_count and lacks_gpus(cycle, job):
+        return True
+    if not needed:
         return False
     cdef double time = shortage_before(pool, span_end(&cycle.timeline, now, now + job.estimate), needed)
     if time < INFINITY and needed <= cycle.filter.bound and cycle.table.depth > 1:

@@ -103,11 +103,16 @@ cdef int wait_for_limit(JobTable* table, const Job* job) except -1 nogil:
     return 0
 
 
-cdef int is_about_to_start(Cycle* cycle, int slot) except -1 nogil:
-    """Whether it is first in the queue and has room."""
+cdef int may_start_in_turn(Cycle* cycle, int slot) except -1 nogil:
+    """Whether it has room, and is first in the queue or is overdue and could be backfilled."""
+    cdef JobTable* table = cycle.table
     cdef QueueCursor cursor
-    open_cursor(&cursor, cycle.table, &cycle.table.memory, cycle.shares)
-    return next_entry(&cursor).job == slot and has_room(cycle, cycle.table.jobs[slot].request)
+    if not has_room(cycle, table.jobs[slot].request):
+        return False
+    if is_overdue(table, &table.jobs[slot]) and table.depth != STRICT:
+        return True
+    open_cursor(&cursor, table, &table.memory, cycle.shares)
+    return next_entry(&cursor).job == slot
 
 
 cdef int serve(Cycle* cycle, int slot) except -1 nogil:
@@ -126,7 +131,7 @@ cdef int serve(Cycle* cycle, int slot) except -1 nogil:
         wait_for_limit(table, job)
     else:
         tier = <Tier>entitlement(table, job, &allowance)
-        if tier == BORROWING and team.limited and (is_overdue(table, job) or is_about_to_start(cycle, slot)):
+        if tier == BORROWING and team.limited and may_start_in_turn(cycle, slot):
             reserve_limit(table, job)
     if tier == BORROWING:
         if guards_guarantee(table, job):

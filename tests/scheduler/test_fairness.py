@@ -249,7 +249,6 @@ def test_growth_can_be_turned_off(backfill, gang, grow, size, end):
     assert result.end[1] == pytest.approx(end)
 
 
-@pytest.mark.xfail(strict=True, reason="the overdue job reserves the limit although it has no room")
 @pytest.mark.parametrize("backfill", ["none", *RESERVING])
 @each_gang
 def test_an_overdue_job_without_room_does_not_keep_its_team_from_its_guarantee(backfill, gang):

@@ -53,7 +53,7 @@ cdef int find_reach(Cycle* cycle, int priority, Reach* out) except -1 nogil:
         return 0
     if pool != NULL and pool.first < INFINITY:
         spare = spare_between(pool, table.now, INFINITY)
-        tight = first_below(&pool.spare, pool.first, pool.last, spare + 1)
+        tight = first_below(&pool.spare, pool.first, INFINITY, spare + 1)
     measure_exposure(table, priority, tight, &all, &borrowing)
     out.nodes = min(idle_nodes(table) + all.nodes, spare + all.lasting, state.ready)
     out.borrowed = min(idle_nodes(table) + borrowing.nodes, spare + borrowing.lasting)
@@ -163,12 +163,15 @@ cdef int plan_claim(Trial* trial, Tier entitled, Plan* out) except -1 nogil:
     cdef JobTable* table = trial.table
     cdef const Job* job = trial.job
     cdef Query query = query_for(table.state, job.request, &trial.availability, &table.policy)
-    query.allowed = trial.query.allowed
+    cdef Query anyhow = trial.query
+    query.allowed, anyhow.most = trial.query.allowed, job.request.size
     if not stands_above(trial, entitled, &trial.witness):
         return False
     if job.request.bare.plain and (
         trial.allowance == NULL or covers_any(table.state, trial.allowance, job.request, True)
     ):
+        if plan_within(&anyhow, trial.allowance, out) == FITS:  # The allowance may leave an elastic gang fewer members.
+            query.most = out.members
         prefer_freed_nodes(trial, &query)
     if plan_within(&query, trial.allowance, out) != FITS:
         out[0] = trial.witness

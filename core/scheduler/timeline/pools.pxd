@@ -25,7 +25,7 @@ cdef int charge_pool(
 
 cdef inline int spare_between(const Pool* pool, double start, double end) noexcept nogil:
     """What its counted reservations leave."""
-    start, end = max(start, pool.first), min(end, pool.last)
+    start = max(start, pool.first)
     return least_between(&pool.spare, start, end) if start < end else INT32_MAX
 
 # A time before `end` at which they leave fewer than so many nodes, or infinity.

@@ -156,7 +156,7 @@ cdef int pool_of(Timeline* timeline, const uint64_t* nodes, Request* request, Po
             return 0
         pool = pool.next
     pool = out[0] = <Pool*>scratch(&table.memory, sizeof(Pool))
-    pool[0] = Pool(nodes, size, Profile(NULL, 0, 0), INFINITY, -INFINITY, NULL, Profile(NULL, 0, 0), timeline.pools)
+    pool[0] = Pool(nodes, size, Profile(NULL, 0, 0), INFINITY, NULL, Profile(NULL, 0, 0), timeline.pools)
     open_pool(timeline, pool, request)
     if table.depth > 1 and table.ever_shared and size == table.state.ready and table.shortcuts:
         count_gpus(timeline, pool)
@@ -183,11 +183,12 @@ cdef Pool* pool_around(const Timeline* timeline, const Request* request) noexcep
 cdef int count_in(Timeline* timeline, Pool* pool, double start, double end, int nodes) except -1 nogil:
     if timeline.table.depth == 1:  # Only that one instant matters.
         pool.spare.steps[0] = Step(start, pool.spare.steps[step_at(&pool.spare, start)].count - nodes)
-        pool.spare.count, pool.first, pool.last = 1, start, INFINITY
+        pool.spare.count, pool.first = 1, start
         return 0
-    pool.first, pool.last = min(pool.first, start), max(pool.last, end)
+    cdef JobTable* table = timeline.table
+    pool.first = min(pool.first, start)
     if pool.gpus.count:
-        add_between(&timeline.table.memory, &pool.gpus, start, end, -nodes * timeline.table.state.same_capacity[timeline.table.gpu])
+        add_between(&table.memory, &pool.gpus, start, end, -nodes * table.state.same_capacity[table.gpu])
     return add_between(&timeline.table.memory, &pool.spare, start, end, -nodes)
 
 
@@ -282,7 +283,6 @@ cdef double shortage_before(Pool* pool, double end, int needed) noexcept nogil:
     cdef Shortage* known = pool.shortages + needed % SHORTAGES if pool.shortages != NULL else NULL
     if known != NULL and known.nodes == needed and known.time < end:
         return known.time
-    end = min(end, pool.last)
     cdef double time = first_below(&pool.spare, pool.first, end, needed) if pool.first < end else INFINITY
     if known != NULL and time < INFINITY:
         known.nodes, known.time = needed, time

@@ -113,7 +113,7 @@ cdef uint64_t* costly_nodes(
 ) except NULL nogil:
     """Those of the pool that could be idle at some time when it has fewer than `members` to spare."""
     cdef State* state = timeline.table.state
-    start, end = max(start, pool.first), min(end, pool.last)
+    start = max(start, pool.first)
     cdef double tight = last_below(&pool.spare, start, end, members)
     cdef uint64_t* costly = <uint64_t*>scratch(&state.arena, state.words * sizeof(uint64_t))
     cdef const Reservation* bound = timeline.bound

@@ -35,9 +35,8 @@ ctypedef struct Shortage:
 ctypedef struct Pool:
     const uint64_t* nodes
     int size
-    Profile spare  # Its idle nodes, less the counted reservations, which lie between `first` and `last`.
+    Profile spare  # Its idle nodes, less the counted reservations, of which the earliest begins at `first`.
     double first
-    double last
     Shortage* shortages  # Or NULL.
     Profile gpus  # If it has steps: no fewer than the GPUs that are free in it, less those of all reservations.
     Pool* next

@@ -91,7 +91,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
     Args:
         cluster: The cluster to schedule. The scheduler changes it in place.
         backfill: When a job may start ahead of an earlier one that is blocked. With `"none"`, never. With
-            `"easy"`, the first blocked job gets a reservation at the earliest time that the estimates allow,
+            `"easy"`, the first blocked job of each pool gets a reservation at the earliest time that it could start,
             and later jobs may start if they do not delay it. With `"conservative"`, every blocked job gets a
             reservation, and with an integer, that many do. `"greedy"` reserves nothing, so it can starve a
             large job.
