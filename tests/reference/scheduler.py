@@ -177,9 +177,8 @@ class ModelScheduler(Referee):
 
     def keeps_its_part(self, job, queue):
         """Whether a job that is within its limit, but not entitled, keeps that from later entitled jobs."""
-        return not self.greedy and (
-            self.is_overdue(job) or (job is queue[0] and self.fits(job, self.taken()))
-        )
+        may_start = job is queue[0] or (self.is_overdue(job) and not self.strict)
+        return may_start and not self.greedy and self.fits(job, self.taken())
 
     def serve_queue(self, queue):
         """Each job starts if it can, or else preempts if it can, or else waits."""
