@@ -48,14 +48,14 @@ from gangsched._core.bitmap.nodeset import NODE_LIMIT, NodeSet
 from gangsched._core.bitmap.simd.kernels import available_kernels, kernel_in_use
 from gangsched._core.capi.table import c_api_table
 from gangsched._core.cluster.pieces import NEED, PIECE, unpack_pieces
-from gangsched._core.cluster.request import Compiled, Eligible, GangBase
+from gangsched._core.cluster.request import Changes, Compiled, Eligible, GangBase, Match
 from gangsched._core.simulator.pod_by_pod import replay_pods
 from gangsched._core.support.memory import fail_allocation
 from gangsched._core.watch.storm import CLIENT, run_storm
 
 __all__ = [
-    "Batch", "CLIENT", "ClusterBase", "Compiled", "DEPTH_LIMIT", "Eligible", "GangBase", "NEED", "NODE_LIMIT",
-    "NodeSet", "PIECE", "POLICIES", "Placement", "RESOURCE_LIMIT", "SchedulerBase", "StateOwner", "address_of",
-    "available_kernels", "c_api_table", "count_stream", "fail_allocation", "kernel_in_use", "replay_pods",
-    "replay_trace", "run_storm", "unpack_pieces",
+    "Batch", "CLIENT", "Changes", "ClusterBase", "Compiled", "DEPTH_LIMIT", "Eligible", "GangBase", "Match", "NEED",
+    "NODE_LIMIT", "NodeSet", "PIECE", "POLICIES", "Placement", "RESOURCE_LIMIT", "SchedulerBase", "StateOwner",
+    "address_of", "available_kernels", "c_api_table", "count_stream", "fail_allocation", "kernel_in_use",
+    "replay_pods", "replay_trace", "run_storm", "unpack_pieces",
 ]

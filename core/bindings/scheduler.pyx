@@ -4,10 +4,11 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from gangsched._core.bindings.cluster_state cimport Placement, compiled_for, placement_of
 from gangsched._core.bindings.policy cimport ranker_for
+from gangsched._core.bindings.queue_columns cimport score_with
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits
 from gangsched._core.cluster.request cimport Compiled
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_nodes, scratch_bits
@@ -21,7 +22,7 @@ from gangsched._core.scheduler.news cimport (
     Terms, confirm, drop_claim, fail_nodes, finish, recover_nodes, reinstate, submit, terms_of, update,
 )
 from gangsched._core.scheduler.obstacles cimport Obstacle, find_obstacle
-from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, open_cursor, share_used, team_shares
+from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, open_cursor, team_shares
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
 from gangsched._core.scheduler.quota.standing cimport tier_of
 from gangsched._core.scheduler.quota.teams cimport Team
@@ -35,10 +36,6 @@ from gangsched._core.support.lock cimport claim, leave, this_thread
 from gangsched._core.support.memory cimport data_of, zeroed
 
 import numpy as np
-
-# The columns that `_score_queue` is given.
-cdef enum:
-    SLOT, SIZE, ESTIMATE, PRIORITY, TEAM, WAITED, SHARE, COLUMNS
 
 
 cdef list slots_of(const JobTable* table):
@@ -112,20 +109,7 @@ cdef as_integer(Total total):
 
 cdef int ask_python(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 with gil:
     cdef SchedulerBase owner = <SchedulerBase>context
-    cdef JobTable* table = &owner.table
-    columns = np.empty((COLUMNS, count))
-    cdef double* cells = <double*>data_of(columns, sizeof(double), COLUMNS * count)
-    cdef Job* job
-    cdef Py_ssize_t i
-    for i in range(count):
-        job = &table.jobs[entries[i].job]
-        cells[SLOT * count + i], cells[SIZE * count + i] = job.tag, job.request.size
-        cells[ESTIMATE * count + i], cells[PRIORITY * count + i] = job.estimate, job.priority
-        cells[TEAM * count + i], cells[WAITED * count + i] = job.team, table.now - job.submitted
-        cells[SHARE * count + i] = share_used(table, job.team)
-    scores = owner._score_queue(table.now, columns)
-    memcpy(out, data_of(scores, sizeof(double), count), count * sizeof(double))
-    return 0
+    return score_with(owner._score_queue, &owner.table, entries, count, out)
 
 
 @cython.no_gc_clear
@@ -339,6 +323,21 @@ cdef class SchedulerBase:
     def _recompile(self, int slot, entry, Compiled compiled not None):
         change_request(&self.table, job_at(self, slot), &compiled.request)
         entry.compiled = compiled
+
+    def _recompile_all(self, changes):
+        self.table.compiled += 1
+        for slot, entry in (<dict>self._jobs).items():
+            if not entry.compiled.follow(changes):
+                self._recompile(slot, entry, compiled_for(self._cluster, entry.gang))
+
+    def _serials(self):
+        """Of the job in each slot, or -1."""
+        serials = np.empty(self.table.slots, np.int64)
+        cdef int64_t* out = <int64_t*>data_of(serials, sizeof(int64_t), self.table.slots)
+        cdef int slot
+        for slot in range(self.table.slots):
+            out[slot] = -1 if self.table.jobs[slot].status == VACANT else self.table.jobs[slot].serial
+        return serials
 
     def _drop_claim(self, int slot):
         job_at(self, slot)

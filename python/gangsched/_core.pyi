@@ -56,10 +56,44 @@ class Eligible:
     def __new__(cls, bitmap: bytes) -> Self: ...
 
 @final
+class Match:
+    def __new__(
+        cls,
+        tests: tuple[Any, ...],
+        needs: tuple[tuple[str, int], ...],
+        labels: tuple[str, ...] | None,
+        changes: Changes,
+    ) -> Self: ...
+    @property
+    def tests(self) -> tuple[Any, ...]: ...
+    @property
+    def needs(self) -> tuple[tuple[str, int], ...]: ...
+
+@final
+class Changes:
+    def __new__(cls, layout: object, find: Callable[[Match], Eligible]) -> Self: ...
+    @property
+    def layout(self) -> object: ...
+    def record(
+        self,
+        layout: object,
+        find: Callable[[Match], Eligible],
+        labels: Iterable[str],
+        capacities: Iterable[tuple[tuple[str, int], ...]],
+    ) -> None: ...
+
+@final
 class Compiled:
     def __new__(
-        cls, gang: object, layout: object, roles: list[Any], within: int, near: int, names: int
+        cls, gang: object, changes: Changes, roles: list[Any], within: int, near: int, names: int
     ) -> Self: ...
+    def follow(self, changes: Changes) -> bool: ...
+
+@final
+@type_check_only
+class QueueColumns:
+    def __len__(self) -> int: ...
+    def read(self, name: str) -> NDArray[Any]: ...
 
 @disjoint_base
 class GangBase: ...
@@ -190,6 +224,8 @@ class SchedulerBase:
     def _table_fields(self) -> dict[str, Any]: ...
     def _resume(self, now: float, fields: dict[str, Any], passes: int, attempts: int) -> None: ...
     def _recompile(self, slot: int, entry: Any, compiled: Compiled) -> None: ...
+    def _recompile_all(self, changes: Changes) -> None: ...
+    def _serials(self) -> NDArray[np.int64]: ...
     def _drop_claim(self, slot: int) -> None: ...
     def _finish(self, slot: int) -> None: ...
     def _confirm(self, slot: int) -> bool: ...
@@ -258,10 +294,12 @@ __all__ = [
     "POLICIES",
     "RESOURCE_LIMIT",
     "Batch",
+    "Changes",
     "ClusterBase",
     "Compiled",
     "Eligible",
     "GangBase",
+    "Match",
     "NodeSet",
     "Placement",
     "SchedulerBase",

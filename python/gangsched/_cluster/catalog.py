@@ -51,11 +51,13 @@ class Catalog:
         capacity: NDArray[np.int64],
         labels: dict[str, Label],
         taints: dict[tuple[str, ...], Indices],
+        changed: Mask | None = None,
     ) -> None:
         _checks.integer("the number of resources", len(resources), 0, RESOURCE_LIMIT)
         self.levels, self.numbered, self.names = levels, numbered, names
         self.resources, self.capacity, self.labels, self.taints = resources, capacity, labels, taints
         self.size = numbered + len(names)
+        self.changed = changed  # The nodes that `with_nodes` was given, if it made this catalog.
         self.words = words_for(self.size)
         same = (capacity[:, : self.size] == capacity[:, :1]).all(axis=1)
         self.same_capacity = np.where(same, capacity[:, 0], -1)
@@ -110,7 +112,7 @@ class Catalog:
         taints = {each: old[~cleared[old]] for each, old in self.taints.items()}
         for each, new in tainted.items():
             taints[each] = np.concatenate([taints.get(each, NOWHERE.nodes), np.array(new, np.int32)])
-        return Catalog(self.levels, self.numbered, names, resources, capacity, labels, taints)
+        return Catalog(self.levels, self.numbered, names, resources, capacity, labels, taints, cleared)
 
     @cached_property
     def _index_of(self) -> dict[str, int]:

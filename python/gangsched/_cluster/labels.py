@@ -47,6 +47,9 @@ class Label:
         at = int(np.searchsorted(self.nodes, node))
         return self.values[self.codes[at]] if at < len(self.nodes) and self.nodes[at] == node else None
 
+    def values_among(self, nodes: NDArray[np.bool_]) -> set[str]:
+        return {self.values[code] for code in self.codes[nodes[self.nodes]].tolist()}
+
     def meets(self, requirement: Requirement, size: int) -> NDArray[np.bool_]:
         _, operator, values = requirement
         accepted = np.full(len(self.values), operator in ("exists", "absent"))

@@ -53,7 +53,7 @@ class ClusterState(ClusterBase):
 
     def _move_to(self, catalog: Catalog) -> None:
         """Takes on a catalog with more or other nodes, and keeps what is placed."""
-        old = self._catalog
+        old, compiler = self._catalog, self._current_compiler()
         used = _widened(old.capacity - self._available, catalog.capacity.shape)
         marks, occupancy = (
             _widened(self._marks, (MARKS, catalog.words)),
@@ -66,9 +66,10 @@ class ClusterState(ClusterBase):
             marks[PREFLIGHT] |= new
         sharers = _widened(self._sharers, (catalog.words * 64,))
         self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used))
+        compiler.move_to(catalog, self._layout)
 
     def _current_compiler(self) -> Compiler:
-        if getattr(self, "_compiler", None) is None or self._compiler._layout is not self._layout:
+        if getattr(self, "_compiler", None) is None or self._compiler.changes.layout is not self._layout:
             self._compiler = Compiler(self._catalog, self._layout, self._role_names)
         return self._compiler
 

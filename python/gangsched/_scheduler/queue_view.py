@@ -1,13 +1,35 @@
 """What an order written in Python sees."""
 
+import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Order: TypeAlias = "str | Callable[[QueueView], ArrayLike]"
+_COLUMNS = ("job", "size", "estimate", "priority", "team", "waited", "team_share")
+
+
+class _Columns:
+    """Each is made when it is first read, which the order may leave to another thread."""
+
+    def __init__(self, count: int, read: Callable[[str], NDArray[Any]]) -> None:
+        self.count, self._read, self._lock = count, read, threading.RLock()
+        self._made: dict[str, NDArray[Any]] = {}
+
+    def get(self, name: str) -> NDArray[Any]:
+        with self._lock:
+            if name not in self._made:
+                self._made[name] = self._read(name)
+            return self._made[name]
+
+    def all(self) -> dict[str, NDArray[Any]]:
+        columns = {name: self.get(name) for name in _COLUMNS}
+        self._read = columns.__getitem__  # It no longer keeps the scheduler alive.
+        return columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +72,45 @@ class QueueView:
     team_share: NDArray[np.float64]
 
     def __len__(self) -> int:
-        return len(self.size)
+        columns = _columns_of(self)
+        return len(self.size) if columns is None else columns.count
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    if not TYPE_CHECKING:  # Or a type checker would accept any attribute.
+
+        def __getattribute__(self, name: str) -> Any:
+            if (columns := _columns_of(self)) is not None:
+                if name in _COLUMNS:
+                    return columns.get(name)
+                if name == "__dict__":
+                    return {"now": self.now, **columns.all()}
+            return object.__getattribute__(self, name)
 
 
-def score_queue(order: Callable[[QueueView], ArrayLike], view: QueueView) -> NDArray[np.float64]:
+def _columns_of(view: QueueView) -> _Columns | None:
+    """None for a view that was given its arrays."""
+    columns: _Columns | None = object.__getattribute__(view, "__dict__").get("_columns")
+    return columns
+
+
+def score_queue(
+    order: Callable[[QueueView], ArrayLike], now: float, count: int, read: Callable[[str], NDArray[Any]]
+) -> NDArray[np.float64]:
+    """`read` gives a column, but only during this call. So a view that the order keeps gets the rest at the end."""
+    view = object.__new__(QueueView)
+    vars(view).update(now=now, _columns=_Columns(count, read))
+    kept = weakref.ref(view)
+    try:
+        return _checked_scores(order, view)
+    finally:
+        del view
+        if (survivor := kept()) is not None:
+            vars(survivor)
+
+
+def _checked_scores(order: Callable[[QueueView], ArrayLike], view: QueueView) -> NDArray[np.float64]:
     scores = np.asarray(order(view))
     if scores.dtype.kind not in "fiub":
         raise TypeError(f"the order must return numbers as scores, not {scores.tolist()!r:.80}")

@@ -1,8 +1,9 @@
 """The Python half of a scheduler's state: the names, gangs and quotas that the core knows only by number."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +11,15 @@ from numpy.typing import NDArray
 from gangsched import _checks
 from gangsched._cluster.audit import meets_gang
 from gangsched._cluster.cluster import Cluster
-from gangsched._core import Compiled, NodeSet, Placement, SchedulerBase
+from gangsched._core import Compiled, NodeSet, Placement, SchedulerBase, StateOwner
 from gangsched._model.gang import Gang
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
-from gangsched._scheduler.queue_view import QueueView, score_queue
+from gangsched._scheduler.queue_view import score_queue
 from gangsched._scheduler.rules import Rules
+
+if TYPE_CHECKING:
+    from gangsched._core import QueueColumns
 
 
 @dataclass(slots=True)
@@ -40,6 +44,9 @@ class SchedulerState(SchedulerBase):
     _quotas: dict[str, Quota] | None
     _teams: dict[str, int]
     _spares: NodeSet | int
+    _lender: Cluster | None = None  # Of a snapshot: the live cluster.
+    # For an order's view: the serial and the name of each slot's job, when they were last asked for.
+    _listed: tuple[NDArray[np.int64], NDArray[np.object_]] = np.empty(0, np.int64), np.empty(0, object)
 
     def _slot(self, job: Hashable) -> int:
         if job not in self._slots:
@@ -62,9 +69,10 @@ class SchedulerState(SchedulerBase):
         if self._layout is self._cluster._layout:
             return
         catalog = self._cluster._catalog
-        for slot, job in self._jobs.items():
-            self._recompile(slot, job, self._compiled(job.gang))
-            if (claim := self._allocations(slot)[2]) is not None and not meets_gang(catalog, job.gang, claim):
+        self._recompile_all(self._cluster._current_compiler().changes)
+        for slot in self._exceptional():
+            claim = self._allocations(slot)[2]
+            if claim is not None and not meets_gang(catalog, self._jobs[slot].gang, claim):
                 self._drop_claim(slot)  # One of its idle nodes has moved to another domain.
         self._bind_quotas(self._quotas or {})
         self._bind_reservations(self._reservations)
@@ -73,6 +81,15 @@ class SchedulerState(SchedulerBase):
         else:
             self._set_spares(self._spares, None)
         self._layout = self._cluster._layout
+
+    def _mirror(self, source: Any, cluster: StateOwner, policy: Any) -> None:
+        """A snapshot borrows the live cluster's requests. They follow its nodes, so an old one needs its own."""
+        super()._mirror(source, cluster, policy)
+        self._lender = source._cluster if source._lender is None else source._lender
+        if self._lender._catalog is not cluster._catalog:
+            for slot, job in self._jobs.items():
+                self._jobs[slot] = own = replace(job)
+                self._recompile(slot, own, self._cluster._compile(job.gang))
 
     def _bind_quotas(self, quotas: Mapping[str, Quota]) -> None:
         catalog = self._cluster._catalog
@@ -111,15 +128,23 @@ class SchedulerState(SchedulerBase):
         self._reinstate(job, {**terms, "team": self._team(job.team)}, fields, placement, surplus, claim)
 
     def _job_names(self, tags: NDArray[np.int64]) -> NDArray[Any]:
-        return np.fromiter((self._jobs[slot].name for slot in tags.tolist()), object, len(tags))
+        (known, names), serials, jobs = self._listed, self._serials(), self._jobs
+        if added := len(serials) - len(known):
+            known, names = np.append(known, np.full(added, -1)), np.append(names, np.empty(added, object))
+        for slot in np.flatnonzero(serials != known).tolist():
+            names[slot] = jobs[slot].name if slot in jobs else None
+        self._listed = serials, names
+        return names[tags]
 
-    def _score_queue(self, now: float, table: NDArray[np.float64]) -> NDArray[np.float64]:
-        tags, size, estimate, priority, team, waited, share = table
-        teams = np.array([*self._teams, None], object)[team.astype(np.int64)]
-        jobs, sizes, priorities = (column.astype(np.int64) for column in (tags, size, priority))
+    def _column(self, columns: "QueueColumns", name: str) -> NDArray[Any]:
+        column = columns.read(name)
+        if name == "team":
+            return np.array([*self._teams, None], object).take(column)
+        return self._job_names(column) if name == "job" else column
+
+    def _score_queue(self, now: float, columns: "QueueColumns") -> NDArray[np.float64]:
         assert callable(self._rules.order)
-        view = QueueView(now, self._job_names(jobs), sizes, estimate, priorities, teams, waited, share)
-        return score_queue(self._rules.order, view)
+        return score_queue(self._rules.order, now, len(columns), partial(self._column, columns))
 
     def _check_new(self, job: Hashable) -> None:
         if job in self._slots:
