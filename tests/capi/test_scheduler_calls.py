@@ -223,7 +223,8 @@ def test_no_memory_loses_no_job():
 def test_a_queued_job_outlives_the_shape_that_it_came_with():
     ours = new_scheduler(order="fair")
     ThroughC(ours).submit(0, gs.Gang(30), team="a")
-    ours.cluster.add([gs.Node(f"new{i}", {"gpu": 8}, labels={"rack": "new"}) for i in range(6)])
+    resources = {"gpu": 8, "fpga": 1}  # With a new resource, every gang gets a new request.
+    ours.cluster.add([gs.Node(f"new{i}", resources, labels={"rack": "new"}) for i in range(6)])
     cluster, gang = handles(ours.cluster, gs.Gang(30))
     ok(api.release(cluster, place(cluster, gang)))
     assert ours._layout is ours.cluster._layout

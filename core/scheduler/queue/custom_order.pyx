@@ -4,7 +4,7 @@ from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint32_t, uint
 from libc.string cimport memcpy, memset
 
 from gangsched._core.cluster.state cimport leading_zeros
-from gangsched._core.scheduler.queue.sorted_jobs cimport CHUNK, Chunk, Entry, SortedJobs, tighten
+from gangsched._core.scheduler.queue.sorted_jobs cimport CHUNK, Entry, SortedJobs, tighten
 from gangsched._core.support.arena cimport Arena, Top, scratch
 
 cdef extern from * nogil:
