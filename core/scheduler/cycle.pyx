@@ -66,6 +66,8 @@ cdef inline double next_review(const Cycle* cycle) noexcept nogil:
         return nextafter(table.now, INFINITY)
     if table.queue.count and (table.order == CUSTOM or (table.order == FAIR and table.decided)):
         return nextafter(table.now, INFINITY)
+    if table.depth > 1 and cycle.timeline.earliest <= table.now:  # That reservation slides.
+        return nextafter(table.now, INFINITY)
     return next_drift(table) if cycle.timeline.timed or table.limits else INFINITY
 
 

@@ -119,14 +119,18 @@ cdef int call_guard(Replay* replay) except -1 with gil:
 
 cdef inline int settle(Replay* replay) except -1 nogil:
     cdef JobTable* table = replay.host.table
+    cdef int64_t news
     while has_work(table):
         run_pass(table, replay.now)
         if table.log.count:
             replay.restless += 1
             if replay.restless > replay.patience:
                 call_guard(replay)
+        news = table.news
         carry_out(&replay.host, replay.now)
-        if not table.again:
+        # An elastic job's end is known only once it has its members. Where short cuts bear on `again`, they must
+        # not decide whether a pass at this instant sees that.
+        if not (table.again or (table.news != news and (table.depth > 1 or not table.all_plain))):
             break
     return 0
 
