@@ -325,9 +325,10 @@ cdef class SchedulerBase:
         entry.compiled = compiled
 
     def _recompile_all(self, changes):
+        cdef dict jobs = self._jobs
         self.table.compiled += 1
-        for slot, entry in (<dict>self._jobs).items():
-            if not entry.compiled.follow(changes):
+        if not changes.apply([entry.compiled for entry in jobs.values()]):
+            for slot, entry in jobs.items():
                 self._recompile(slot, entry, compiled_for(self._cluster, entry.gang))
 
     def _serials(self):

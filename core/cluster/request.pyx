@@ -83,6 +83,13 @@ cdef class Changes:
         self.capacities_since, self.outcomes = {}, {}
         self.find, self.layout = find, layout
 
+    def apply(self, list gangs not None):
+        """Brings compiled gangs up to date in place. Returns False if one dates from before these changes began."""
+        for compiled in gangs:
+            if (<Compiled?>compiled).layout is not self.layout and not follow(<Compiled>compiled, self):
+                return False
+        return True
+
 
 cdef bint is_untouched(Match match, Changes changes) except -1:
     if match.labels is None:
@@ -127,6 +134,22 @@ cdef Eligible current_filter(Match match, Changes changes):
 cdef inline void forget_answers(Request* request) noexcept:
     request.refused = request.judged = request.hindered = -1
     request.share = 0
+
+
+cdef bint follow(Compiled compiled, Changes changes) except -1:
+    cdef Request* request = &compiled.request
+    cdef int i
+    if (<Match>compiled.filters[0]).lineage is not changes.lineage:
+        return False
+    for i in range(request.role_count):
+        eligible = current_filter(<Match>compiled.filters[2 * i], changes)
+        if eligible is not compiled.filters[2 * i + 1]:
+            request.roles[i].filter = request.bare.roles[i].filter = &eligible.filter
+            compiled.filters[2 * i + 1] = eligible
+    forget_answers(request)
+    forget_answers(request.bare)
+    compiled.layout = changes.layout
+    return True
 
 
 cdef int check_role(const Role* role) except -1:
@@ -199,22 +222,6 @@ cdef class Compiled:
         forget_answers(request)
         if near or any([fields[5] for fields in roles]):
             strip_preferences(request, &self.bare)
-
-    def follow(self, Changes changes not None):
-        """Brings it up to date in place. Returns False if it dates from before those changes began."""
-        cdef int i
-        if self.layout is changes.layout:
-            return True
-        if (<Match>self.filters[0]).lineage is not changes.lineage:
-            return False
-        for i in range(self.request.role_count):
-            eligible = current_filter(<Match>self.filters[2 * i], changes)
-            self.request.roles[i].filter = self.request.bare.roles[i].filter = &eligible.filter
-            self.filters[2 * i + 1] = eligible
-        forget_answers(&self.request)
-        forget_answers(self.request.bare)
-        self.layout = changes.layout
-        return True
 
     def __dealloc__(self):
         free(self.request.roles)

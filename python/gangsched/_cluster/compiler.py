@@ -123,7 +123,7 @@ class Compiler:
         if not isinstance(gang, Gang):
             raise TypeError(f"gang must be a Gang, not {gang!r}")
         key = gang._key()
-        if (known := self._gangs.get(key)) is not None and known.follow(self.changes):
+        if (known := self._gangs.get(key)) is not None and self.changes.apply([known]):
             return known
         roles = [self._role(gang, role) for role in gang._parts()]
         within, near = (
