@@ -62,7 +62,8 @@ cdef inline int may_allow_more(const Cycle* cycle, bint was_in_flux) except -1 n
 cdef inline double next_review(const Cycle* cycle) noexcept nogil:
     """The first time at which a pass might decide otherwise with no news."""
     cdef const JobTable* table = cycle.table
-    if not table.shortcuts or table.windows.count:
+    # As time passes, a job may come to outlast a window's start or the reservation of its team's limit.
+    if not table.shortcuts or table.windows.count or (table.limits and table.queue.count > 1):
         return nextafter(table.now, INFINITY)
     if table.queue.count and (table.order == CUSTOM or (table.order == FAIR and table.decided)):
         return nextafter(table.now, INFINITY)

@@ -6,8 +6,9 @@ from libc.stdint cimport INT64_MAX
 from gangsched._core.cluster.state cimport Availability, State, all_available
 from gangsched._core.placement.query cimport NO, Query, query_for
 from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, Job, has_direct_placements
-from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
+from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, entry_at, place_after
 from gangsched._core.scheduler.quota.allowance cimport fits_within
+from gangsched._core.scheduler.quota.limits cimport is_limited
 from gangsched._core.scheduler.quota.standing cimport fits_guarantee
 from gangsched._core.scheduler.timeline.windows cimport Window, avoid_windows, bars, next_window_end
 from gangsched._core.support.arena cimport Top
@@ -38,9 +39,14 @@ cdef bint has_endless_window(const JobTable* table) noexcept nogil:
 
 
 cdef double barred_from(const JobTable* table, const Job* job) noexcept nogil:
-    """About when one more window would bar the job if it started, and never later than that."""
+    """No later than when one more window, or a reservation of its team's limit, would bar the job if it started."""
     cdef const Window* window
     cdef double time = INFINITY
+    cdef const Entry* ending = NULL
+    if is_limited(table, job) and table.depth > 0:
+        ending = entry_at(&table.running, place_after(&table.running, nextafter(table.now + job.estimate, -INFINITY)))
+    if ending != NULL and ending.key < INFINITY and job.claim == NULL:
+        time = max(ending.key - job.estimate, nextafter(table.now, INFINITY))
     for window in table.windows.windows[:table.windows.count]:
         if not bars(
             window, job.team, table.now, table.now + job.estimate
