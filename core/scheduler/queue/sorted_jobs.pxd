@@ -186,10 +186,6 @@ cdef Entry* find_entry(SortedJobs* jobs, Entry entry) noexcept nogil
 cdef void park_entry(SortedJobs* jobs, Entry entry) noexcept nogil
 cdef void tighten(Chunk* chunk) noexcept nogil
 
-# Copies all entries out, and back in once they have been changed and sorted.
-cdef void read_all(const SortedJobs* jobs, Entry* out) noexcept nogil
-cdef void write_all(SortedJobs* jobs, const Entry* entries) noexcept nogil
-
 # Returns them in order, there or elsewhere in the arena.
 cdef Entry* sort_entries(Arena* arena, Entry* entries, int count) except NULL nogil
 

@@ -127,21 +127,6 @@ cdef void park_entry(SortedJobs* jobs, Entry entry) noexcept nogil:
     tighten(jobs.chunks[chunk_for(jobs, &entry)])
 
 
-cdef void read_all(const SortedJobs* jobs, Entry* out) noexcept nogil:
-    cdef Chunk* chunk
-    for chunk in jobs.chunks[:jobs.chunk_count]:
-        memcpy(out, chunk.entries, chunk.count * sizeof(Entry))
-        out += chunk.count
-
-
-cdef void write_all(SortedJobs* jobs, const Entry* entries) noexcept nogil:
-    cdef Chunk* chunk
-    for chunk in jobs.chunks[:jobs.chunk_count]:
-        memcpy(chunk.entries, entries, chunk.count * sizeof(Entry))
-        entries += chunk.count
-        tighten(chunk)
-
-
 cdef void merge(const Entry* first, const Entry* middle, const Entry* end, Entry* out) noexcept nogil:
     cdef const Entry* second = middle
     cdef bint later

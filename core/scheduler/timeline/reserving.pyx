@@ -166,8 +166,8 @@ cdef int time_reservation(Timeline* timeline, Reservation* reservation) except -
             reservation.next, timeline.floating = timeline.floating, reservation
         elif reservation.start < INFINITY:
             hold(timeline, &reservation.plan, reservation.start, reservation.end)
-            add_change(timeline, Change(reservation.start, BEGINS, &reservation.plan, reservation))
-            add_change(timeline, Change(reservation.end, LAPSES, &reservation.plan, reservation))
+            add_change(timeline, Change(reservation.start, BEGINS, &reservation.plan))
+            add_change(timeline, Change(reservation.end, LAPSES, &reservation.plan))
             reservation.next, timeline.bound = timeline.bound, reservation
     if reservation.start == INFINITY:
         return fence_off(timeline, reservation)
@@ -255,7 +255,7 @@ cdef int expect_start(Timeline* timeline, const Plan* plan, double end) except -
 cdef int note_start(Timeline* timeline, const Plan* plan, double end) except -1 nogil:
     if timeline.vacated != NULL and end > timeline.vacated_time:
         remove_nodes_of(timeline.vacated, plan)
-    return add_change(timeline, Change(end, ENDS, plan, NULL)) if timeline.listed else 0
+    return add_change(timeline, Change(end, ENDS, plan)) if timeline.listed else 0
 
 
 cdef int note_claim(Timeline* timeline, const Plan* plan) except -1 nogil:

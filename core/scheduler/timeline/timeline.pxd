@@ -7,6 +7,9 @@
 #   bound     At a greater depth, any other gang reserves particular nodes, for this pass.
 #   a fence   A gang whose start cannot be foreseen keeps later jobs off all that it could use.
 # At a depth of 1 no two reservations share a node, and each lasts only for the instant of its start.
+#
+# A timeline lasts for as long as the only news is of jobs that join the end of the queue. horizon.pxd has the part
+# that lasts through any news.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
@@ -63,7 +66,6 @@ ctypedef struct Change:
     double time
     Happening what
     const Plan* plan
-    Reservation* reservation
 
 # The reservations that could use exactly these nodes.
 ctypedef struct Rivals:

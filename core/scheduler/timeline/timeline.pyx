@@ -71,7 +71,7 @@ cdef int add_direct_placements(Timeline* timeline) except -1 nogil:
     cdef int i, at = make_gap(timeline, ends, ENDS, state.allocation_count - timeline.change_count)
     for i in range(state.allocation_count):
         if not own[i]:
-            timeline.changes[at] = Change(ends, ENDS, &state.allocations[i].plan, NULL)
+            timeline.changes[at] = Change(ends, ENDS, &state.allocations[i].plan)
             at += 1
     return 0
 
@@ -93,7 +93,7 @@ cdef int list_changes(Timeline* timeline) except -1 nogil:
             change.time, change.what, change.plan = max(entry.key, table.now), ENDS, &job.allocation.plan
             change += 1
             if job.surplus != NULL:
-                change[0] = Change(change[-1].time, ENDS, &job.surplus.plan, NULL)
+                change[0] = Change(change[-1].time, ENDS, &job.surplus.plan)
                 change += 1
     timeline.change_count, timeline.listed = change - timeline.changes, True
     return add_direct_placements(timeline) if has_direct_placements(table) else 0
@@ -125,5 +125,5 @@ cdef int note_shrink(Timeline* timeline, const Plan* before, const Job* job) exc
     for change in timeline.changes[:timeline.change_count]:
         if change.plan == before:
             change.plan = &job.allocation.plan
-            return add_change(timeline, Change(change.time, ENDS, &job.surplus.plan, NULL))
+            return add_change(timeline, Change(change.time, ENDS, &job.surplus.plan))
     return 0
