@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from random import Random
+from typing import Any
 
 import gangsched as gs
 from gangsched import fanout
@@ -105,19 +106,50 @@ def topology() -> None:
     count_churn("within and near racks", fragmented([None], NODES), gangs, 500)
 
 
-def replay() -> None:
-    jobs, cluster = 5000, gs.Cluster.uniform(NODES, {"gpu": 8})
+def drawn_trace(jobs: int) -> gs.Trace:
     runtime = [60 + draw for draw in draws(4, 7200, jobs)]
-    trace = gs.Trace(
+    return gs.Trace(
         submit=sorted(draws(5, 200 * jobs, jobs)),
         runtime=runtime,
         size=[2**power for power in draws(6, 12, jobs)],
         estimate=[each * (1 + draw) for each, draw in zip(runtime, draws(7, 4, jobs), strict=True)],
     )
-    with counted("EASY replay, for each job", jobs):
-        result = gs.simulate(cluster, trace, backfill="easy")
-    assert result.summary()["started"] == jobs
+
+
+def count_replay(name: str, cluster: gs.Cluster, trace: gs.Trace, **options: Any) -> dict[str, Any]:
+    with counted(f"{name}, for each job", len(trace)):
+        result = gs.simulate(cluster, trace, **options)
+    summary = result.summary()
+    assert summary["started"] == len(trace)
     assert (result.start[1:] < result.start[:-1]).any(), "nothing was backfilled"
+    return summary
+
+
+def replay() -> None:
+    count_replay("EASY replay", gs.Cluster.uniform(NODES, {"gpu": 8}), drawn_trace(5000), backfill="easy")
+
+
+def features() -> None:
+    jobs, teams = 2000, [f"t{team}" for team in range(8)]
+    cluster = gs.Cluster.uniform(NODES, {"gpu": 8}, topology={"block": 500, "rack": 20})
+    trace = drawn_trace(jobs)
+    shapes = {
+        "near": lambda size: gs.Gang(size, near="rack"),
+        "within": lambda size: gs.Gang(
+            size, within="rack" if size <= 16 else "block" if size <= 256 else None
+        ),
+        "shared": lambda size: gs.Gang(4 * size, {"gpu": 2}) if size <= 8 else gs.Gang(size),
+    }
+    for name, gang in shapes.items():
+        count_replay(f"replay with {name} gangs", cluster, trace.replace(gang=gang))
+    count_replay("conservative replay", cluster, trace, backfill="conservative")
+
+    restarts = {"checkpoints": gs.Checkpoints(1800, 30), "restart_time": 300}
+    ranked = trace.replace(priority=draws(13, 3, jobs))
+    assert count_replay("replay with priorities", cluster, ranked, **restarts)["preemptions"]
+    owned = trace.replace(team=[teams[draw] for draw in draws(14, len(teams), jobs)])
+    quotas = dict.fromkeys(teams, gs.Quota({"gpu": NODES}))
+    assert count_replay("replay with teams", cluster, owned, quotas=quotas, **restarts)["preemptions"]
 
 
 def passes() -> None:
@@ -150,7 +182,7 @@ def fan_out() -> None:
         assert result.events == events * NODES
 
 
-WORK = {each.__name__: each for each in (python, c_api, shared, topology, replay, passes, fan_out)}
+WORK = {each.__name__: each for each in (python, c_api, shared, topology, replay, features, passes, fan_out)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or WORK:
