@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from gangsched._core.bitmap.simd.kernels cimport Piece, lowest_bit
+from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels, lowest_bit
 from gangsched._core.cluster.state cimport Need, column, occupy, vacate
 
 
@@ -44,8 +44,6 @@ cdef inline void intersect_word(Availability* availability, const Availability* 
     cdef uint64_t open = (availability.idle[word] | availability.shared[word]) & (other.idle[word] | other.shared[word])
     availability.idle[word] &= other.idle[word]
     cdef uint64_t bits, shared = open & ~availability.idle[word]
-    if availability.shared[word] == shared:  # A room with no columns borrows this, and never differs.
-        return
     # Without a sharer of its own, a node would turn idle again when a search tried it and took that back.
     bits, availability.shared[word] = shared & ~availability.shared[word], shared
     while bits:
@@ -54,8 +52,17 @@ cdef inline void intersect_word(Availability* availability, const Availability* 
 
 
 cdef void intersect(const State* state, Availability* availability, const Availability* other) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(state.words):
-        intersect_word(availability, other, i)
-    for i in range(column(state, state.resources) if availability.amounts != other.amounts else 0):
-        availability.amounts[i] = min(availability.amounts[i], other.amounts[i])
+    cdef Py_ssize_t at
+    cdef uint64_t bits
+    cdef int word, resource
+    if availability.amounts == other.amounts:  # Neither has columns of its own.
+        kernels.combine(AND, availability.idle, availability.idle, other.idle, state.words)
+        return
+    for word in range(state.words):
+        intersect_word(availability, other, word)
+        bits = other.shared[word]  # Elsewhere it has all of each node's capacity.
+        while bits:
+            for resource in range(state.resources):
+                at = column(state, resource) + word * 64 + lowest_bit(bits)
+                availability.amounts[at] = min(availability.amounts[at], other.amounts[at])
+            bits &= bits - 1

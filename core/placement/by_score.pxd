@@ -1,8 +1,8 @@
 # Placing by score: the best node gets as many members as it holds, then the next, within the role's constraints.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
-from gangsched._core.cluster.state cimport Plan, State
+from gangsched._core.cluster.state cimport Plan
 from gangsched._core.placement.domain_counts cimport Candidates, DomainCounts
 from gangsched._core.placement.query cimport Query
 
@@ -19,6 +19,3 @@ cdef int best_scores(DomainCounts* domains, const double* scores, int level, dou
 cdef int fill_domains(
     DomainCounts* domains, int level, int64_t* parts, const double* scores, int role, Plan* out
 ) except -1 nogil
-
-# Scores that put last the nodes of `most`, and before them those of `next`, which may be NULL.
-cdef double* scores_avoiding(State* state, const uint64_t* most, const uint64_t* next) except NULL nogil

@@ -1,11 +1,11 @@
 """Placing by score."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from gangsched._core.bitmap.simd.kernels cimport has_bit
 from gangsched._core.cluster.request cimport Role
-from gangsched._core.cluster.state cimport domain_of, next_random
+from gangsched._core.cluster.state cimport State, domain_of, next_random
 from gangsched._core.placement.domain_counts cimport LevelCounts, add_members, count_each
 from gangsched._core.placement.query cimport RANDOM, SCORED
 from gangsched._core.support.arena cimport scratch
@@ -128,11 +128,3 @@ cdef int fill_domains(
             if taken != NULL:
                 taken[domain_of(state, rules.spread, node)] = True
     return 0
-
-
-cdef double* scores_avoiding(State* state, const uint64_t* most, const uint64_t* next) except NULL nogil:
-    cdef double* scores = <double*>scratch(&state.arena, state.nodes * sizeof(double))
-    cdef int i
-    for i in range(state.nodes):
-        scores[i] = -2 * has_bit(most, i) - (next != NULL and has_bit(next, i))
-    return scores

@@ -52,6 +52,13 @@ cdef int add_lowest(
     const State* state, Plan* plan, int role, const uint64_t* a, const uint64_t* b, int members
 ) noexcept nogil
 
+# The nodes at which a member has room. The first two are the steps of the third, and the second takes whole blocks.
+cdef uint64_t* not_full(
+    State* state, const Role* role, const Availability* availability, const uint64_t* allowed
+) except NULL nogil
+cdef void keep_roomy(
+    const State* state, const Role* role, const Availability* availability, uint64_t* bits, int first, int words
+) noexcept nogil
 cdef uint64_t* open_nodes(
     State* state, const Role* role, const Availability* availability, const uint64_t* allowed
 ) except NULL nogil

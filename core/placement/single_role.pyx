@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, kernels, lowest_bit, set_bit
 from gangsched._core.cluster.request cimport Role
 from gangsched._core.cluster.state cimport MAX_DEPTH, Level, domain_of, scratch_bits
+from gangsched._core.placement.avoiding cimport avoids_simply, plan_avoiding
 from gangsched._core.placement.by_index cimport plan_in_one_leaf, plan_on_fullest
 from gangsched._core.placement.by_score cimport best_scores, fill_best, fill_domains, score_nodes
 from gangsched._core.placement.distribute cimport (
@@ -245,4 +246,6 @@ cdef int64_t plan_role(Query* query, int index, int64_t least, int64_t most, Pla
     cdef Rule rule = BEST_FIT if query.policy == NULL else query.policy.rule
     if rule in (BEST_FIT, TIGHT) and plan_by_index(query, index, rule == TIGHT, most, out):
         return most
+    if rule == SCORED and avoids_simply(query, index):
+        return plan_avoiding(query, index, least, most, out)
     return plan_by(query, index, rule, least, most, out)

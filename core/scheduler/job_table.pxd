@@ -201,7 +201,7 @@ cdef inline Entry running_entry(const JobTable* table, int slot) noexcept nogil:
 
 cdef inline Entry standing_entry(const JobTable* table, int slot) noexcept nogil:
     cdef const Job* job = &table.jobs[slot]
-    return Entry(0, job.submitted, job.serial, 0, 0, job.priority, slot, 0, job.team)
+    return Entry(0, job.submitted, job.serial, 0, 0, job.priority, slot, job.request.size, job.team)
 
 cdef inline double first_rank(const JobTable* table, double estimate, int team) noexcept nogil:
     """A fair queue is kept by team, and put in order as it is read."""

@@ -17,6 +17,9 @@ cdef enum:
 cdef void merge(const Item* items, Item* out, int middle, int count) noexcept nogil:
     cdef int a = 0, b = middle
     cdef bint second
+    if middle == count or items[middle].key <= items[middle - 1].key:
+        memcpy(out, items, count * sizeof(Item))
+        return
     while a < middle and b < count:
         second = items[b].key > items[a].key
         out[a + b - middle] = items[b if second else a]
@@ -29,7 +32,11 @@ cdef void merge(const Item* items, Item* out, int middle, int count) noexcept no
 cdef void sort_items(Item* items, int32_t* ids, int count) noexcept nogil:
     """By falling key. There is room for as many items again."""
     cdef Item* other = items + count
-    cdef int first, width = 1
+    cdef int first, width = count
+    for first in range(1, count):
+        if items[first].key > items[first - 1].key:
+            width = 1
+            break
     while width < count:
         first = 0
         while first < count:

@@ -6,7 +6,7 @@ from gangsched._core.scheduler.job_table cimport RUNNING, standing_entry
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
     Chunk, Entry, SortedJobs, end_of, entry_before, free_sorted_jobs, insert, last_entry, make_room, step_back,
 )
-from gangsched._core.scheduler.quota.standing cimport tier_of, tier_with
+from gangsched._core.scheduler.quota.standing cimport PARTLY, tier_of, tier_with
 
 
 cdef int list_preemptible(JobTable* table) except -1 nogil:
@@ -36,12 +36,13 @@ cdef int open_victims(VictimCursor* cursor, JobTable* table, int claimant, Tier 
     return 0
 
 
-cdef inline const Entry* previous_entry(VictimCursor* cursor) noexcept nogil:
-    cdef const SortedJobs* jobs = &cursor.table.preemptible
-    cdef const Entry* entry = entry_before(jobs, cursor.place)
-    if entry != NULL:
-        step_back(jobs, &cursor.place)
-    return entry
+cdef inline int is_safe(const VictimCursor* cursor, const Job* claimant, const Entry* entry) except -1 nogil:
+    """Whether it is plain at a glance that the job is no victim at the cursor's tier or above. Most are not."""
+    cdef JobTable* table = cursor.table
+    if entry.team == claimant.team or table.census.oversized or not table.shortcuts:
+        return False
+    cdef int bar = max(<int>cursor.entitled, <int>PARTLY)
+    return cursor.tier >= bar or tier_of(table, &table.jobs[entry.job]) >= bar
 
 
 cdef int is_victim(VictimCursor* cursor, int slot, Victim* out) except -1 nogil:
@@ -70,38 +71,47 @@ cdef int is_victim(VictimCursor* cursor, int slot, Victim* out) except -1 nogil:
     return True
 
 
+cdef int next_in_tier(VictimCursor* cursor, Victim* out) except -1 nogil:
+    cdef const SortedJobs* jobs = &cursor.table.preemptible
+    cdef const Job* claimant = &cursor.table.jobs[cursor.claimant]
+    cdef int64_t above = claimant.priority if cursor.entitled == BORROWING else INT64_MAX
+    cdef Place place = cursor.place
+    cdef const Entry* entry = entry_before(jobs, place)
+    while entry != NULL and entry.priority < above:
+        step_back(jobs, &place)
+        if not is_safe(cursor, claimant, entry) and is_victim(cursor, entry.job, out):
+            cursor.place = place
+            return True
+        entry = entry_before(jobs, place)
+    return False
+
+
 cdef int next_victim(VictimCursor* cursor, Victim* out) except -1 nogil:
-    cdef int priority = cursor.table.jobs[cursor.claimant].priority
-    cdef const Entry* entry
-    while True:
-        entry = previous_entry(cursor)
-        if entry != NULL and (entry.priority < priority or cursor.entitled != BORROWING):
-            if is_victim(cursor, entry.job, out):
-                return True
-        elif cursor.higher:
-            cursor.tier = <Tier>(cursor.tier + 1)
-            rewind(cursor)
-        else:
+    while not next_in_tier(cursor, out):
+        if not cursor.higher:
             return False
-
-
-cdef inline void expose(Exposure* exposure, const Job* job, double time) noexcept nogil:
-    exposure.nodes += job.allocation.plan.members
-    exposure.lasting += job.allocation.plan.members if job.ends > time else 0
+        cursor.tier = <Tier>(cursor.tier + 1)
+        rewind(cursor)
+    return True
 
 
 cdef int measure_exposure(
     JobTable* table, int priority, double time, Exposure* all, Exposure* borrowing
 ) except -1 nogil:
-    cdef VictimCursor cursor
+    cdef Exposure of_all = Exposure(0, 0), of_borrowers = Exposure(0, 0)
+    cdef bint elastic = table.census.undersized or table.census.oversized
+    cdef const Chunk* chunk
+    cdef const Entry* entry
     cdef const Job* job
-    open_victims(&cursor, table, -1, BORROWING)
-    cdef const Entry* entry = previous_entry(&cursor)
-    all[0] = borrowing[0] = Exposure(0, 0)
-    while entry != NULL and entry.priority < priority:
-        job = &table.jobs[entry.job]
-        expose(all, job, time)
-        if table.quotas and (job.request.min_size < job.request.size or tier_of(table, job) == BORROWING):
-            expose(borrowing, job, time)
-        entry = previous_entry(&cursor)
+    cdef int64_t nodes, lasting
+    list_preemptible(table)
+    for chunk in table.preemptible.chunks[:table.preemptible.chunk_count if table.preemptible.count else 0]:
+        for entry in chunk.entries[:chunk.count if chunk.entries[chunk.count - 1].priority < priority else 0]:
+            job = &table.jobs[entry.job]
+            nodes = (job.allocation.plan.members if elastic else entry.whole_nodes) * (entry.priority < priority)
+            lasting = nodes * (job.ends > time)
+            of_all = Exposure(of_all.nodes + nodes, of_all.lasting + lasting)
+            if table.quotas and (tier_of(table, job) == BORROWING or (elastic and job.request.min_size < nodes)):
+                of_borrowers = Exposure(of_borrowers.nodes + nodes, of_borrowers.lasting + lasting)
+    all[0], borrowing[0] = of_all, of_borrowers
     return 0

@@ -28,8 +28,10 @@ ctypedef struct Addition:
 
 
 cdef int restrict(Addition* addition, uint64_t* nodes, Op op, int role, int fates, int level) except -1 nogil:
-    """Keeps or removes the domains in which a role has such segments. Returns whether it has any."""
+    """Keeps or removes the domains in which a role has such segments, if it has any."""
     cdef State* state = addition.state
+    if level == NO_LEVEL and op == AND:
+        return 0
     cdef uint64_t* domains = scratch_bits(state, NULL)
     cdef const Segment* segment
     cdef const Piece* piece
@@ -48,7 +50,7 @@ cdef int restrict(Addition* addition, uint64_t* nodes, Op op, int role, int fate
                     bits &= bits - 1
     if found:
         kernels.combine(op, nodes, nodes, domains, state.words)
-    return found
+    return 0
 
 
 cdef Role* add_role(Addition* addition, int index, const uint64_t* nodes, int size, int min_size) except NULL nogil:

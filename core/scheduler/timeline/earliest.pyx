@@ -6,10 +6,10 @@ from libc.stdint cimport int64_t, uint64_t
 from gangsched._core.bitmap.simd.kernels cimport ANDNOT, Piece, kernels, lowest_bit
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport (
-    Availability, Plan, State, availability_in, bits_in, column, copy_plan, occupy, vacate,
+    READY, Availability, Plan, State, availability_in, bits_in, column, copy_plan, occupy, vacate,
 )
-from gangsched._core.placement.by_score cimport scores_avoiding
-from gangsched._core.placement.query cimport FITS, NO, SCORED, Policy, Query, query_for
+from gangsched._core.placement.avoiding cimport Avoided, avoiding
+from gangsched._core.placement.query cimport FITS, NO, Policy, Query, query_for
 from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.quota.allowance cimport Allowance, fits_within, plan_within
 from gangsched._core.scheduler.timeline.pools cimport count_in, gpus_for, pool_around, pool_of
@@ -150,15 +150,15 @@ cdef double next_opening(const Sweep* sweep, double time) noexcept nogil:
 cdef int choose_nodes(const Timeline* timeline, Query query, const Allowance* allowance, Plan* out) except -1 nogil:
     """It keeps off the nodes that were idle where it can, as later jobs could start there."""
     cdef State* state = query.state
-    cdef const Availability* live = &timeline.was
-    cdef Policy scored = Policy(SCORED, 0, NULL, NULL)
-    cdef Query busy = query, avoiding = query
+    cdef Avoided avoided = Avoided(timeline.was.idle, timeline.was.shared)
+    cdef Policy policy = avoiding(&avoided)
+    cdef Query busy = query, sparing = query
     cdef uint64_t* allowed = own_allowed(&busy)
-    kernels.combine(ANDNOT, allowed, allowed, live.idle, state.words)
+    kernels.combine(ANDNOT, allowed, allowed, timeline.was.idle, state.words)
     if plan_within(&busy, allowance, out) == FITS:
         return FITS
-    avoiding.policy, avoiding.scores = &scored, scores_avoiding(state, live.idle, live.shared)
-    return FITS if plan_within(&avoiding, allowance, out) == FITS else plan_within(&query, allowance, out)
+    sparing.policy = &policy
+    return FITS if plan_within(&sparing, allowance, out) == FITS else plan_within(&query, allowance, out)
 
 
 cdef int note_what_is_left(Sweep* sweep) except -1 nogil:
@@ -223,7 +223,11 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
         reservation.start, reservation.open = INFINITY, NULL
         if seek_room(table, request.bare, reservation.nodes, &idle):
             reservation.start = table.horizon.time
-            availability_in(&table.memory, state, sweep.room, &table.horizon.room, table.horizon.columns)
+            reservation.borrows = reservation.nodes == state.marks[<int>READY]
+            if reservation.borrows:
+                sweep.room[0] = table.horizon.room
+            else:
+                availability_in(&table.memory, state, sweep.room, &table.horizon.room, table.horizon.columns)
             if not table.horizon.columns:
                 sweep.room.shared = state.availability.shared
         return 0

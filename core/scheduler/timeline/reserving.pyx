@@ -128,7 +128,7 @@ cdef int hold(Timeline* timeline, const Plan* plan, double start, double end) ex
         charge_pool(timeline, pool, plan, start, end, timeline.bound)
         pool = pool.next
     while other != NULL:
-        if other.start < end:
+        if other.start < end and not other.borrows:
             occupy(state, &other.future, plan)
         other = other.next
     other = timeline.bound if plan.need_count else NULL
@@ -210,7 +210,7 @@ cdef int reserve_for(Timeline* timeline, int slot, const Allowance* allowance) e
     cdef Reservation* reservation = <Reservation*>scratch(&table.memory, sizeof(Reservation))
     reservation.job, reservation.nodes, reservation.leads, reservation.start = slot, nodes, not rivals, NAN
     reservation.allowance, reservation.left, reservation.earlier = NULL, NULL, timeline.newest
-    timeline.newest = reservation
+    timeline.newest, reservation.borrows = reservation, False
     if allowance != NULL and not covers_any(state, allowance, job.request, True):
         reservation.allowance = <Allowance*>memcpy(
             scratch(&table.memory, allowance_size(state)), allowance, allowance_size(state)

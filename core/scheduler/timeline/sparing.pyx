@@ -7,9 +7,9 @@ from gangsched._core.cluster.request cimport Role, usable
 from gangsched._core.cluster.state cimport (
     READY, Need, State, column, copy_availability, occupy, overlap, remove_nodes_of, scratch_bits, vacate,
 )
-from gangsched._core.placement.by_score cimport scores_avoiding
+from gangsched._core.placement.avoiding cimport Avoided, avoiding
 from gangsched._core.placement.domain_counts cimport open_nodes
-from gangsched._core.placement.query cimport FITS, SCORED, Policy, query_for
+from gangsched._core.placement.query cimport FITS, Policy, query_for
 from gangsched._core.scheduler.job_table cimport JobTable
 from gangsched._core.scheduler.quota.allowance cimport fits_within, plan_within
 from gangsched._core.scheduler.timeline.pools cimport nodes_among, spare_between
@@ -219,15 +219,15 @@ cdef int spare_floating(const Timeline* timeline, Query* query, double end) exce
     """Each is given nodes, as far as it can be where the query's gang has no room."""
     cdef State* state = query.state
     cdef const Reservation* floating = timeline.floating
-    cdef Policy scored = Policy(SCORED, 0, NULL, NULL)
+    cdef Avoided avoided
+    cdef Policy policy = avoiding(&avoided)
     cdef Query witness
     cdef Plan found
     cdef uint64_t* allowed
     while floating != NULL:
         if is_rival(state, floating, query.request, end):
             witness, allowed = query_of(timeline, floating), own_allowed(query)
-            witness.policy = &scored
-            witness.scores = scores_avoiding(state, with_room_in(query, query.availability, NULL), NULL)
+            witness.policy, avoided = &policy, Avoided(with_room_in(query, query.availability, NULL), NULL)
             if plan_within(&witness, floating.allowance, &found) == FITS:
                 remove_nodes_of(allowed, &found)
             else:

@@ -55,6 +55,7 @@ ctypedef struct Reservation:
     int64_t* left  # If that plan shares nodes: for each of them in turn, what is free of each resource at `start`.
     Availability future  # If it floats: the room at `start`, and the nodes that windows leave it, or NULL for all.
     const uint64_t* open
+    bint borrows  # Whether `future` is the horizon's room. No other reservation can then exist to move that.
     Reservation* earlier
     Reservation* next  # Among those that are yet to be timed, that float, or that are bound.
 
