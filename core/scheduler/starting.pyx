@@ -43,7 +43,7 @@ cdef void narrow_filter(Cycle* cycle) noexcept nogil:
     if timeline.unfenced != NULL:
         cycle.filter.free = kernels.count(timeline.unfenced, cycle.availability.idle, cycle.table.state.words)
     if pool != NULL and cycle.table.depth == 1 and pool.first < INFINITY:
-        cycle.filter.bound, cycle.filter.shadow = pool.spare.steps.count, pool.first
+        cycle.filter.bound, cycle.filter.shadow = pool.spare.counts[0], pool.first
 
 
 cdef inline Query bare_query(const Query* query) noexcept nogil:

@@ -10,7 +10,7 @@
 
 #include "kernels.h"
 
-enum { ARENA = 1 << 20, GUARD = 1 << 16, ARENAS = 3 };
+enum { ARENA = 1 << 20, GUARD = 1 << 16, ARENAS = 6 };
 static char *ends[ARENAS];
 static int used, skew;
 
@@ -47,6 +47,11 @@ static void call(const gs_kernels *form, const char *name) {
         for (int i = 0; i < n; i++) show(fit[i]);
         return;
     }
+    if (!strcmp(name, "below")) {
+        int32_t *counts = array(4, &n);
+        show(form->below(counts, (int32_t)number()));
+        return;
+    }
     uint64_t *a = array(8, &words);
     if (!strcmp(name, "count")) {
         show(form->count(a, array(8, &n), words));
@@ -69,6 +74,11 @@ static void call(const gs_kernels *form, const char *name) {
         int64_t *column = array(8, &n);
         form->at_least(a, column, (int64_t)number(), words);
         for (int i = 0; i < words; i++) show(a[i]);
+    } else if (!strcmp(name, "changed")) {
+        uint64_t *b = array(8, &n), *c = array(8, &n), *before = array(8, &n), *forced = array(8, &n);
+        int32_t *out = room((words + 1) * sizeof *out);
+        n = form->changed(a, b, c, before, forced, words, out);
+        for (int i = 0; i < n; i++) show(out[i]);
     } else {
         abort();
     }

@@ -101,6 +101,23 @@ def limit_room(rng):
                 yield [column, nodes, room, need], expected
 
 
+def changed(rng):
+    for size, a, b in pairs(rng):
+        c = {node for node in range(size) if rng.random() < 0.9}
+        for share in (0, 0.002, 0.5):
+            flipped, forced = ({node for node in range(size) if rng.random() < share} for _ in range(2))
+            sets = [a, b, c, (a | b) & c ^ flipped, forced]
+            yield [bitmap(nodes, size) for nodes in sets], sorted({node // 64 for node in flipped | forced})
+
+
+def below(rng):
+    for needed in (-INT32_MAX, -1, 0, 1, 128, 2**16, INT32_MAX):
+        for _ in range(10):
+            near = [needed - 1, needed, min(needed + 1, INT32_MAX)]
+            counts = rng.choices([-INT32_MAX, 0, INT32_MAX, *near], k=64)
+            yield [counts, needed], [sum(1 << i for i, count in enumerate(counts) if count < needed)]
+
+
 @functools.cache
 def script(kernel):
     """The driver's input, and the results that it must give."""
@@ -112,7 +129,7 @@ def script(kernel):
     return lines, results
 
 
-@pytest.mark.parametrize("kernel", [count, combine, take, indices, at_least, limit_room])
+@pytest.mark.parametrize("kernel", [count, combine, take, indices, at_least, limit_room, changed, below])
 @pytest.mark.parametrize("form", ARCHITECTURES)
 def test_kernel_agrees_with_plain_python(driver, form, kernel):
     command = driver(ARCHITECTURES[form])

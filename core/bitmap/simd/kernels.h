@@ -33,9 +33,12 @@ typedef struct {
     void (*at_least)(uint64_t *mask, const int64_t *column, int64_t need, int words);
     /* room[i] = min(room[i], column[nodes[i]] / need), for rising nodes, entries >= 0 and need > 0. */
     void (*limit_room)(int32_t *room, const int32_t *nodes, int n, const int64_t *column, int64_t need);
-    /* Lists the words in which (a | b) & c differs from `before`, or `forced` has a bit. */
+    /* Lists the words in which (a | b) & c differs from `before`, or `forced` has a bit.
+     * `out` has an entry to spare. */
     int (*changed)(const uint64_t *a, const uint64_t *b, const uint64_t *c, const uint64_t *before,
                    const uint64_t *forced, int words, int32_t *out);
+    /* A bit for each of 64 counts that is below `needed`. */
+    uint64_t (*below)(const int32_t *counts, int32_t needed);
 } gs_kernels;
 
 /* The forms that this processor can run, best first, then NULL. */

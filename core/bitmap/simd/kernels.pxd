@@ -26,6 +26,7 @@ cdef extern from "kernels.h" nogil:
         int (*changed)(
             const uint64_t*, const uint64_t*, const uint64_t*, const uint64_t*, const uint64_t*, int, int32_t*
         ) noexcept nogil
+        uint64_t (*below)(const int32_t*, int32_t) noexcept nogil
 
     int popcount "__builtin_popcountll"(uint64_t)
     int lowest_bit "__builtin_ctzll"(uint64_t)

@@ -60,5 +60,22 @@ TARGET static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *
     GS_CHANGED(32, !_mm256_testz_si256((__m256i)differs, (__m256i)differs))
 }
 
-const gs_kernels gs_avx2 = {"avx2", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed};
+/* Packing works within each half of a vector, so a permutation puts the counts back in order. */
+TARGET static uint64_t below(const int32_t *counts, int32_t needed) {
+    const __m256i needs = _mm256_set1_epi32(needed), order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    uint64_t bits = 0;
+#pragma GCC unroll 2
+    for (int i = 0; i < 64; i += 32) {
+        __m256i under[4];
+#pragma GCC unroll 4
+        for (int j = 0; j < 4; j++) under[j] = _mm256_cmpgt_epi32(needs, LOAD(counts + i + 8 * j));
+        __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(under[0], under[1]), _mm256_packs_epi32(under[2], under[3]));
+        bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order)) << i;
+    }
+    return bits;
+}
+
+const gs_kernels gs_avx2 = {
+    "avx2", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed, below,
+};
 #endif

@@ -94,5 +94,15 @@ TARGET static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *
     GS_CHANGED(64, _mm512_test_epi64_mask((__m512i)differs, (__m512i)differs))
 }
 
-const gs_kernels gs_avx512 = {"avx512", count, combine, take, indices, at_least, limit_room, changed};
+TARGET static uint64_t below(const int32_t *counts, int32_t needed) {
+    const __m512i needs = _mm512_set1_epi32(needed);
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < 64; i += 16) bits |= (uint64_t)_mm512_cmplt_epi32_mask(LOAD(counts + i), needs) << i;
+    return bits;
+}
+
+const gs_kernels gs_avx512 = {
+    "avx512", count, combine, take, indices, at_least, limit_room, changed, below,
+};
 #endif

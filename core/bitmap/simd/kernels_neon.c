@@ -56,5 +56,19 @@ static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *c, cons
     GS_CHANGED(16, differs[0] | differs[1])
 }
 
-const gs_kernels gs_neon = {"neon", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed};
+static uint64_t below(const int32_t *counts, int32_t needed) {
+    static const uint16_t weights[8] = {1, 2, 4, 8, 16, 32, 64, 128};
+    const int32x4_t needs = vdupq_n_s32(needed);
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 8) {
+        uint16x8_t under = vcombine_u16(vmovn_u32(vcltq_s32(vld1q_s32(counts + i), needs)),
+                                        vmovn_u32(vcltq_s32(vld1q_s32(counts + i + 4), needs)));
+        bits |= (uint64_t)vaddvq_u16(vandq_u16(under, vld1q_u16(weights))) << i;
+    }
+    return bits;
+}
+
+const gs_kernels gs_neon = {
+    "neon", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed, below,
+};
 #endif

@@ -61,7 +61,16 @@ static int changed(const uint64_t *a, const uint64_t *b, const uint64_t *c, cons
     GS_CHANGED(8, differs[0])
 }
 
-const gs_kernels gs_scalar = {"scalar", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed};
+static uint64_t below(const int32_t *counts, int32_t needed) {
+    uint64_t bits = 0;
+#pragma GCC unroll 16
+    for (int i = 63; i >= 0; i--) bits = 2 * bits + (counts[i] < needed);
+    return bits;
+}
+
+const gs_kernels gs_scalar = {
+    "scalar", count, combine, take, gs_scalar_indices, at_least, gs_scalar_limit_room, changed, below,
+};
 
 const gs_kernels *const *gs_kernel_forms(void) {
 #if defined(__x86_64__)

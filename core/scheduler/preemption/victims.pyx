@@ -42,7 +42,7 @@ cdef inline int is_safe(const VictimCursor* cursor, const Job* claimant, const E
     if entry.team == claimant.team or table.census.oversized or not table.shortcuts:
         return False
     cdef int bar = max(<int>cursor.entitled, <int>PARTLY)
-    return cursor.tier >= bar or tier_of(table, &table.jobs[entry.job]) >= bar
+    return <int>cursor.tier >= bar or tier_of(table, &table.jobs[entry.job]) >= bar
 
 
 cdef int is_victim(VictimCursor* cursor, int slot, Victim* out) except -1 nogil:
@@ -100,7 +100,7 @@ cdef int measure_exposure(
 ) except -1 nogil:
     cdef Exposure of_all = Exposure(0, 0), of_borrowers = Exposure(0, 0)
     cdef bint elastic = table.census.undersized or table.census.oversized
-    cdef const Chunk* chunk
+    cdef Chunk* chunk
     cdef const Entry* entry
     cdef const Job* job
     cdef int64_t nodes, lasting

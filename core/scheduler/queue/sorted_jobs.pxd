@@ -64,6 +64,8 @@ cdef inline uint64_t kinds_ruled_out(const BackfillFilter* filter, double estima
     return filter.refused | (filter.hindered & -<uint64_t>(filter.now + estimate > filter.shadow))
 
 cdef inline bint ruled_out(const BackfillFilter* filter, const Entry* entry) noexcept nogil:
+    if entry.whole_nodes > filter.free:
+        return True
     if entry.kind:
         return entry.kind & kinds_ruled_out(filter, entry.estimate) != 0
     return is_too_large(filter, entry.whole_nodes, entry.estimate)

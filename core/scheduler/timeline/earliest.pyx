@@ -64,7 +64,7 @@ cdef int earliest_by_count(Timeline* timeline, Reservation* reservation) except 
     pool_of(timeline, reservation.nodes, NULL if table.windows.count else job.request.bare, &pool)
     if pool == NULL:
         return False
-    cdef double start = -INFINITY, open = max(pool.spare.steps.time, table.now)
+    cdef double start = -INFINITY, open = max(pool.spare.times[0], table.now)
     cdef Shortage* known = pool.shortages + needed % SHORTAGES if pool.shortages and not table.windows.count else NULL
     if known != NULL and known.asked == needed and known.seconds <= job.estimate:
         open = max(open, known.start)
@@ -141,8 +141,8 @@ cdef double next_opening(const Sweep* sweep, double time) noexcept nogil:
         following = min(following, timeline.changes[sweep.at].time)
     while pool != NULL:
         at = step_at(&pool.spare, time) + 1
-        if at < pool.spare.count:
-            following = min(following, pool.spare.steps[at].time)
+        if at < pool.spare.steps:
+            following = min(following, pool.spare.times[at])
         pool = pool.next
     return following
 

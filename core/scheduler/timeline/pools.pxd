@@ -36,6 +36,6 @@ cdef int nodes_among(State* state, const Plan* plan, const uint64_t* a, const ui
 
 cdef inline int gpus_for(const Timeline* timeline, const Request* request) noexcept nogil:
     """What a shared gang needs of the GPUs that the pool of all nodes counts, or 0."""
-    if timeline.everywhere == NULL or not (timeline.everywhere.gpus.count and request.need_count):
+    if timeline.everywhere == NULL or not (timeline.everywhere.gpus.steps and request.need_count):
         return 0
     return min(least_charge(timeline.table.state, request, timeline.table.gpu), INT32_MAX)

@@ -1,20 +1,24 @@
 """How many nodes of a pool are idle over time."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels, lowest_bit, popcount
 from gangsched._core.cluster.request cimport Role, usable
-from gangsched._core.cluster.state cimport PRESENT, READY, add_nodes_of, overlap, scratch_bits
+from gangsched._core.cluster.state cimport PRESENT, READY, Need, add_nodes_of, overlap, scratch_bits
 from gangsched._core.cluster.usage cimport charge_of
-from gangsched._core.scheduler.job_table cimport JobTable, has_direct_placements
+from gangsched._core.scheduler.job_table cimport Job, JobTable, has_direct_placements
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
-from gangsched._core.scheduler.timeline.profile cimport Profile, Step, add_between, first_below, step_at
-from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, seek_room
-from gangsched._core.scheduler.timeline.timeline cimport (
-    BEGINS, ENDS, SHORTAGES, Change, Shortage, list_changes, vacated_by,
+from gangsched._core.scheduler.timeline.profile cimport (
+    Profile, add_between, append_step, first_below, open_profile, step_at,
 )
+from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, seek_room
+from gangsched._core.scheduler.timeline.timeline cimport ENDS, SHORTAGES, Change, Shortage, list_changes, vacated_by
 from gangsched._core.support.arena cimport scratch
+
+# A new profile has room for so many more steps.
+cdef enum:
+    SLACK = 64
 
 
 cdef inline int take_nodes_of(const Plan* plan, uint64_t* nodes) noexcept nogil:
@@ -32,23 +36,18 @@ cdef int count_back(Timeline* timeline, Pool* pool) except -1 nogil:
     cdef JobTable* table = timeline.table
     cdef uint64_t* idle = scratch_bits(table.state, pool.nodes)
     list_changes(timeline)
-    cdef int capacity = timeline.change_count + 1
-    cdef Step* first = <Step*>scratch(&table.memory, (capacity + 32) * sizeof(Step)) + capacity
-    cdef Step* last = first
-    cdef const Change* change = timeline.changes + timeline.change_count
-    cdef int freed, count = pool.size
-    cdef double time = INFINITY
-    while change != timeline.changes:
-        change -= 1
-        freed = take_nodes_of(change.plan, idle) if change.what == ENDS else 0
-        if freed and change.time < time:
-            first, time = first - 1, change.time
-            first[0] = Step(time, count)
-        count -= freed
-    if time > table.now:
-        first -= 1
-        first[0] = Step(table.now, count)
-    pool.spare = Profile(first, last - first, last - first + 32)
+    cdef int32_t* freed = <int32_t*>scratch(&table.state.arena, timeline.change_count * sizeof(int32_t))
+    cdef const Change* changes = timeline.changes
+    cdef int i, count = pool.size
+    for i in range(timeline.change_count - 1, -1, -1):
+        freed[i] = take_nodes_of(changes[i].plan, idle) if changes[i].what == ENDS else 0
+        count -= freed[i]
+    open_profile(&table.memory, &pool.spare, timeline.change_count + SLACK)
+    append_step(&pool.spare, table.now, count)
+    for i in range(timeline.change_count):
+        if freed[i] and changes[i].time < INFINITY:
+            count += freed[i]
+            append_step(&pool.spare, changes[i].time, count)
     return 0
 
 
@@ -70,50 +69,49 @@ cdef inline bint has_all_busy_nodes(const State* state, const Pool* pool) noexce
     return pool.size - kernels.count(pool.nodes, idle, state.words) == busy
 
 
-cdef int count_by_size(Timeline* timeline, Pool* pool) except -1 nogil:
-    cdef JobTable* table = timeline.table
-    cdef int capacity = table.running.count + 64
-    cdef Step* steps = <Step*>scratch(&table.memory, capacity * sizeof(Step))
-    cdef Step* last = steps
+cdef inline int64_t gpus_of(const JobTable* table, const Job* job, int64_t each) noexcept nogil:
+    cdef const Plan* plan = &job.allocation.plan
+    cdef const Need* need
+    if job.surplus != NULL:
+        return charge_of(table.state, plan, table.gpu) + charge_of(table.state, &job.surplus.plan, table.gpu)
+    if not plan.need_count:
+        return plan.members * each
+    if job.request.role_count > 1:
+        return charge_of(table.state, plan, table.gpu)
+    for need in plan.needs[:plan.need_count]:
+        if need.resource == table.gpu:
+            return plan.members * need.amount
+    return 0
+
+
+cdef inline int count_ends(JobTable* table, Profile* out, int count, int64_t gpus_each) except -1 nogil:
+    """From `count` now, up by each running job's size or, if nodes have `gpus_each`, by its GPUs. Returns the sum."""
+    open_profile(&table.memory, out, table.running.count + SLACK)
+    cdef double* times = out.times
+    cdef int32_t* counts = out.counts
     cdef double time = table.now
-    cdef int count = kernels.count(pool.nodes, table.state.availability.idle, table.state.words)
+    cdef size_t last = 0
     cdef Chunk* chunk
     cdef const Entry* entry
-    last[0] = Step(time, count)
+    times[0], counts[0] = time, count
     for chunk in table.running.chunks[:table.running.chunk_count]:
         for entry in chunk.entries[:chunk.count]:
             last += entry.key > time
-            time, count = max(time, entry.key), count + entry.whole_nodes
-            last.time, last.count = time, count
-    pool.spare = Profile(steps, last - steps + (time < INFINITY), capacity)
-    return 0
+            count += gpus_of(table, &table.jobs[entry.job], gpus_each) if gpus_each else entry.whole_nodes
+            time = max(time, entry.key)
+            times[last], counts[last] = time, count
+    out.steps = last + (time < INFINITY)
+    return count
 
 
-cdef int count_gpus(Timeline* timeline, Pool* pool) except -1 nogil:
-    """For the pool of all ready nodes, before it has a counted reservation, if all nodes have as many."""
-    cdef JobTable* table = timeline.table
+cdef int count_gpus(JobTable* table, Pool* pool) except -1 nogil:
+    """For the pool of all ready nodes, if all nodes have as many."""
     cdef const State* state = table.state
     cdef int64_t each = state.same_capacity[table.gpu] if table.gpu >= 0 else 0
-    if not 0 < each <= INT32_MAX // state.nodes or not has_all_busy_nodes(state, pool):
+    if not 0 < each <= INT32_MAX // state.nodes or has_direct_placements(table) or not has_all_busy_nodes(state, pool):
         return 0
-    list_changes(timeline)
-    cdef int capacity = timeline.change_count + 33
-    cdef Step* first = <Step*>scratch(&table.memory, capacity * sizeof(Step)) + timeline.change_count + 1
-    cdef Step* last = first
-    cdef const Change* change = timeline.changes + timeline.change_count
-    cdef int count = pool.size * each
-    cdef double time = INFINITY
-    while change != timeline.changes:
-        change -= 1
-        if change.time < time:
-            first, time = first - 1, change.time
-            first[0] = Step(time, count)
-        count -= (-1 if change.what == BEGINS else 1) * <int>charge_of(state, change.plan, table.gpu)
-    if time > table.now:
-        first -= 1
-        first[0] = Step(table.now, count)
-    pool.gpus = Profile(first, last - first, last - first + 32)
-    return 0
+    cdef int free = pool.size * each - count_ends(table, &pool.gpus, 0, each)
+    return add_between(&table.memory, &pool.gpus, table.now, INFINITY, free)
 
 
 cdef int open_pool(Timeline* timeline, Pool* pool, Request* request) except -1 nogil:
@@ -121,15 +119,18 @@ cdef int open_pool(Timeline* timeline, Pool* pool, Request* request) except -1 n
     cdef const Reservation* bound = timeline.bound
     cdef int i
     if request != NULL and may_use_horizon(table):
-        pool.spare = Profile(<Step*>scratch(&table.memory, sizeof(Step)), 1, 1)
-        pool.spare.steps[0] = Step(table.now, 0)
+        open_profile(&table.memory, &pool.spare, 1)
         if seek_room(table, request, pool.nodes, &i):
-            pool.spare.steps[0] = Step(table.horizon.time, i)
+            append_step(&pool.spare, table.horizon.time, i)
+        else:
+            append_step(&pool.spare, table.now, 0)
         return 0
     if counts_by_size(timeline, pool):
-        count_by_size(timeline, pool)
+        count_ends(table, &pool.spare, kernels.count(pool.nodes, table.state.availability.idle, table.state.words), 0)
     else:
         count_back(timeline, pool)
+    if table.depth > 1 and table.ever_shared and pool.size == table.state.ready and table.shortcuts:
+        count_gpus(table, pool)
     while bound != NULL:
         charge_pool(timeline, pool, &bound.plan, bound.start, bound.end, bound.next)
         bound = bound.next
@@ -156,10 +157,8 @@ cdef int pool_of(Timeline* timeline, const uint64_t* nodes, Request* request, Po
             return 0
         pool = pool.next
     pool = out[0] = <Pool*>scratch(&table.memory, sizeof(Pool))
-    pool[0] = Pool(nodes, size, Profile(NULL, 0, 0), INFINITY, NULL, Profile(NULL, 0, 0), timeline.pools)
+    pool[0] = Pool(nodes, size, Profile(NULL, NULL, 0, 0), INFINITY, NULL, Profile(NULL, NULL, 0, 0), timeline.pools)
     open_pool(timeline, pool, request)
-    if table.depth > 1 and table.ever_shared and size == table.state.ready and table.shortcuts:
-        count_gpus(timeline, pool)
     timeline.pools = pool
     if size == table.state.ready:
         timeline.everywhere = pool
@@ -182,12 +181,12 @@ cdef Pool* pool_around(const Timeline* timeline, const Request* request) noexcep
 
 cdef int count_in(Timeline* timeline, Pool* pool, double start, double end, int nodes) except -1 nogil:
     if timeline.table.depth == 1:  # Only that one instant matters.
-        pool.spare.steps[0] = Step(start, pool.spare.steps[step_at(&pool.spare, start)].count - nodes)
-        pool.spare.count, pool.first = 1, start
+        pool.spare.counts[0] = pool.spare.counts[step_at(&pool.spare, start)] - nodes
+        pool.spare.times[0], pool.spare.steps, pool.first = start, 1, start
         return 0
     cdef JobTable* table = timeline.table
     pool.first = min(pool.first, start)
-    if pool.gpus.count:
+    if pool.gpus.steps:
         add_between(&table.memory, &pool.gpus, start, end, -nodes * table.state.same_capacity[table.gpu])
     return add_between(&timeline.table.memory, &pool.spare, start, end, -nodes)
 
@@ -198,7 +197,7 @@ cdef inline int take_between(Timeline* timeline, Pool* pool, double start, doubl
     if timeline.table.depth > 1:
         return add_between(&timeline.table.memory, &pool.spare, start, end, -nodes)
     if start <= pool.first < end:
-        pool.spare.steps.count -= nodes
+        pool.spare.counts[0] -= nodes
     return 0
 
 
@@ -247,11 +246,11 @@ cdef int charge_pool(
     Timeline* timeline, Pool* pool, const Plan* plan, double start, double end, const Reservation* bound
 ) except -1 nogil:
     cdef State* state = timeline.table.state
-    if pool.gpus.count:
+    if pool.gpus.steps:
         add_between(&timeline.table.memory, &pool.gpus, start, end, -<int>charge_of(state, plan, timeline.table.gpu))
     if plan.need_count and timeline.table.depth == 1:
         if pool.first < end:
-            pool.spare.steps.count -= nodes_among(state, plan, pool.nodes, vacated_by(timeline, pool.first))
+            pool.spare.counts[0] -= nodes_among(state, plan, pool.nodes, vacated_by(timeline, pool.first))
         return 0
     if not plan.need_count:
         return take_between(
@@ -270,7 +269,7 @@ cdef int charge_pool(
     cdef int busy = kernels.count(nodes, nodes, state.words)
     busy -= kernels.count(nodes, state.availability.idle, state.words)
     cdef const Change* change = timeline.changes + timeline.change_count
-    cdef double since = max(start, pool.spare.steps.time)
+    cdef double since = max(start, pool.spare.times[0])
     while busy and change != timeline.changes and change[-1].time > since:
         change -= 1
         if change.what == ENDS and overlap(change.plan, nodes):

@@ -5,20 +5,26 @@ from libc.stdint cimport int32_t
 
 from gangsched._core.support.arena cimport Arena
 
-ctypedef struct Step:
-    double time
-    int32_t count
-
+# The counts lie apart from the times, so that a search reads many at once.
 ctypedef struct Profile:
-    Step* steps
-    int count
+    double* times
+    int32_t* counts
+    int steps
     int capacity
 
+# It has no step yet, and room for at least so many.
+cdef int open_profile(Arena* arena, Profile* profile, int capacity) except -1 nogil
+
+cdef inline void append_step(Profile* profile, double time, int count) noexcept nogil:
+    """It replaces the last step, unless it is later than that."""
+    profile.steps += profile.steps == 0 or time > profile.times[profile.steps - 1]
+    profile.times[profile.steps - 1], profile.counts[profile.steps - 1] = time, count
+
 cdef inline int step_at(const Profile* profile, double time) noexcept nogil:
-    cdef int half, first = 0, count = profile.count
+    cdef int half, first = 0, count = profile.steps
     while count > 1:
         half = count // 2
-        first += half if profile.steps[first + half].time <= time else 0
+        first += half if profile.times[first + half] <= time else 0
         count -= half
     return first
 

@@ -9,7 +9,7 @@ from gangsched._core.scheduler.job_table cimport CONSERVATIVE, Job, is_open
 from gangsched._core.scheduler.queue.cursor cimport next_entry
 from gangsched._core.scheduler.queue.sorted_jobs cimport PARKED
 from gangsched._core.scheduler.timeline.pools cimport gpus_for
-from gangsched._core.scheduler.timeline.profile cimport Profile, Step, first_below, step_at
+from gangsched._core.scheduler.timeline.profile cimport Profile, earliest_span, first_below
 from gangsched._core.scheduler.timeline.timeline cimport SHORTAGES, Pool
 
 ctypedef struct Barrier:
@@ -19,11 +19,7 @@ ctypedef struct Barrier:
 
 cdef double barrier_for(const Profile* profile, double now, double end, int needed) noexcept nogil:
     """A job that needs so much, and would run beyond this time even if it started now, cannot start before `end`."""
-    cdef const Step* step = profile.steps + step_at(profile, now)
-    cdef const Step* last = profile.steps + profile.count
-    while step != last and step.count < needed:
-        step += 1
-    if step == last or step.time >= end:
+    if earliest_span(profile, now, 0, needed) >= end:
         return -INFINITY
     return first_below(profile, end, INFINITY, needed)
 
