@@ -17,7 +17,7 @@ ctypedef struct NodeFilter:
     int count
     int64_t health
     int64_t* barren  # Or NULL. By stretch: State.openings when none of its eligible nodes was ready and idle.
-    uint64_t measured  # The resources for which these two are the range of its eligible nodes' capacities.
+    uint64_t measured  # The resources for which these two are the range of capacities of its nodes that are present.
     int64_t least[MAX_RESOURCES]
     int64_t most[MAX_RESOURCES]
 

@@ -4,7 +4,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, lowest_bit, popcount
 from gangsched._core.cluster.request cimport NodeFilter, Role
-from gangsched._core.cluster.state cimport Need, column
+from gangsched._core.cluster.state cimport PRESENT, Need, column
 
 
 cdef Total charge_of(const State* state, const Plan* plan, int resource) noexcept nogil:
@@ -57,7 +57,7 @@ cdef void measure(const State* state, NodeFilter* nodes, int resource) noexcept 
     cdef int64_t least = INT64_MAX, most = 0
     cdef int node
     for node in range(state.nodes):
-        if has_bit(nodes.eligible, node):
+        if has_bit(nodes.eligible, node) and has_bit(state.marks[<int>PRESENT], node):
             least, most = min(least, capacity[node]), max(most, capacity[node])
     nodes.least[resource], nodes.most[resource] = min(least, most), most
     nodes.measured |= <uint64_t>1 << resource

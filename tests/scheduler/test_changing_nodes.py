@@ -164,3 +164,17 @@ def test_an_explanation_keeps_the_start_that_it_had_before_the_nodes_changed():
     assert scheduler.forecast() == {1: 0, 2: 0}
     assert [why.start for why in before] == [100, math.inf]
     assert [decision.job for decision in scheduler.step(1)] == [1, 2]
+
+
+@pytest.mark.parametrize("asked_before", [False, True])
+def test_a_removed_node_no_longer_sets_what_a_whole_node_costs(asked_before):
+    cluster = gs.Cluster(gs.Node(f"n{i}", {"gpu": gpus}) for i, gpus in enumerate((8, 8, 1, 1, 1, 1)))
+    s = gs.Scheduler(cluster, order="fair")
+    s.submit("whole node", gs.Gang(1), team="a")
+    s.submit("six GPUs", gs.Gang(1, {"gpu": 6}), team="b")
+    for team in "ab":
+        s.submit(f"next of {team}", gs.Gang(1), team=team)
+    if asked_before:  # One node of six is less than 6 GPUs of 20.
+        assert s.pending[2:] == ["next of a", "next of b"]
+    cluster.remove("2-5")
+    assert s.pending[2:] == ["next of b", "next of a"]

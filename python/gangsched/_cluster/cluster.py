@@ -449,8 +449,7 @@ class Cluster(ClusterState):
             if busy := removed - self._set_of(self._occupancy[IDLE]):
                 name = self._catalog.name_of(min(busy))
                 raise ValueError(f"node {name!r} is busy: release what runs there before removing it")
-            for mark in range(READY):
-                self._mark(mark, removed, False)
+            self._remove(removed)
 
     def copy(self) -> Self:
         """Returns an independent copy, on which to try things out.

@@ -11,7 +11,7 @@ from gangsched import _checks
 from gangsched._cluster.catalog import Catalog
 from gangsched._cluster.compiler import Compiler
 from gangsched._cluster.given_nodes import plan_arrays, seatings_of
-from gangsched._cluster.marks import IDLE, MARKS, PREFLIGHT, PRESENT, SPARE
+from gangsched._cluster.marks import IDLE, MARKS, PREFLIGHT, PRESENT, READY, SPARE
 from gangsched._cluster.view import View
 from gangsched._core import ClusterBase, Compiled, NodeSet, Placement
 from gangsched._model.gang import Gang
@@ -67,6 +67,13 @@ class ClusterState(ClusterBase):
         sharers = _widened(self._sharers, (catalog.words * 64,))
         self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used))
         compiler.move_to(catalog, self._layout)
+
+    def _remove(self, nodes: NodeSet) -> None:
+        """Where nodes differ, this may change what a whole node costs, which compiled gangs have to learn."""
+        if (self._catalog.same_capacity < 0).any():
+            self._move_to(self._catalog.with_nodes({}))
+        for mark in range(READY):
+            self._mark(mark, nodes, False)
 
     def _current_compiler(self) -> Compiler:
         if getattr(self, "_compiler", None) is None or self._compiler.changes.layout is not self._layout:
