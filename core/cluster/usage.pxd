@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t
 
+from gangsched._core.bitmap.simd.kernels cimport Piece, popcount
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport Plan, State
 
@@ -17,6 +18,15 @@ cdef double weight_of(const State* state, const Plan* plan, int resource) noexce
 # What a request's minimum is charged on its cheapest nodes; and its minimum, or all of it, on its dearest.
 cdef Total least_charge(const State* state, const Request* request, int resource) noexcept nogil
 cdef Total most_charge(const State* state, const Request* request, int resource, bint minimum) noexcept nogil
+
+cdef inline int64_t whole_nodes_of(const Plan* plan) noexcept nogil:
+    cdef const Piece* piece
+    cdef int64_t nodes = 0
+    if not plan.need_count:
+        return plan.members
+    for piece in plan.pieces[:plan.count]:
+        nodes += 0 if piece.each else popcount(piece.bits)
+    return nodes
 
 cdef inline double as_double(Total total) noexcept nogil:
     """Converting all 128 bits is a call."""

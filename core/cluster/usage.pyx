@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, lowest_bit, popcount
+from gangsched._core.bitmap.simd.kernels cimport has_bit, lowest_bit
 from gangsched._core.cluster.request cimport NodeFilter, Role
 from gangsched._core.cluster.state cimport PRESENT, Need, column
 

@@ -14,6 +14,7 @@ from gangsched._core.scheduler.job_table cimport (
 )
 from gangsched._core.scheduler.preemption.claims cimport start_elsewhere
 from gangsched._core.scheduler.preemption.preempt cimport Reach, find_reach, preempt
+from gangsched._core.scheduler.preemption.victims cimport members_below
 from gangsched._core.scheduler.queue.cursor cimport (
     QueueCursor, move_cursor, next_entry, next_past, open_cursor, team_shares,
 )
@@ -209,6 +210,8 @@ cdef int is_hopeless(Walk* walk, const Job* job) except -1 nogil:
         return True
     if job.request.whole_nodes > walk.reach.borrowed or not walk.reach.any_borrowed:
         if table.quotas and not (job.team >= 0 and outranks_teammate(table, job)):
+            return True
+        if table.quotas and job.request.whole_nodes > walk.reach.borrowed + members_below(table, job):
             return True
     if not is_limited(table, job) or has_leavers(table):
         return False

@@ -5,6 +5,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from gangsched._core.cluster.state cimport drop
+from gangsched._core.cluster.usage cimport whole_nodes_of
 from gangsched._core.scheduler.queue.sorted_jobs cimport free_sorted_jobs, sort_entries
 from gangsched._core.scheduler.quota.teams cimport HOLDING, QUEUED, Amounts, add_charge
 from gangsched._core.scheduler.timeline.horizon cimport close_horizon
@@ -58,7 +59,7 @@ cdef int add_team(JobTable* table) except -1 nogil:
 cdef inline void bill(JobTable* table, Team* team, const Allocation* allocation, int sign) noexcept nogil:
     if allocation != NULL:
         add_charge(table.state, &team.usage, &allocation.plan, sign)
-        team.whole_nodes += 0 if allocation.plan.need_count else sign * allocation.plan.members
+        team.whole_nodes += sign * whole_nodes_of(&allocation.plan)
 
 
 cdef inline void note_change(JobTable* table, Team* team) noexcept nogil:

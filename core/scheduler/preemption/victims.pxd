@@ -53,3 +53,6 @@ ctypedef struct Exposure:
 cdef int measure_exposure(
     JobTable* table, int priority, double time, Exposure* all, Exposure* borrowing
 ) except -1 nogil
+
+# The members of the preemptible jobs of its own team that have a lower priority.
+cdef int64_t members_below(const JobTable* table, const Job* claimant) noexcept nogil

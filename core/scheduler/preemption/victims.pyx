@@ -7,6 +7,7 @@ from gangsched._core.scheduler.queue.sorted_jobs cimport (
     Chunk, Entry, SortedJobs, end_of, entry_before, free_sorted_jobs, insert, last_entry, make_room, step_back,
 )
 from gangsched._core.scheduler.quota.standing cimport PARTLY, tier_of, tier_with
+from gangsched._core.scheduler.quota.teams cimport HOLDING
 
 
 cdef int list_preemptible(JobTable* table) except -1 nogil:
@@ -115,3 +116,15 @@ cdef int measure_exposure(
                 of_borrowers = Exposure(of_borrowers.nodes + nodes, of_borrowers.lasting + lasting)
     all[0], borrowing[0] = of_all, of_borrowers
     return 0
+
+
+cdef int64_t members_below(const JobTable* table, const Job* claimant) noexcept nogil:
+    cdef int slot = table.teams[claimant.team].first[<int>HOLDING]
+    cdef int64_t members = 0
+    cdef const Job* job
+    while slot >= 0:
+        job = &table.jobs[slot]
+        if job.priority < claimant.priority and job.preemptible and job.allocation != NULL:
+            members += job.allocation.plan.members
+        slot = job.in_team.next
+    return members

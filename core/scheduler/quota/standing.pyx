@@ -64,6 +64,8 @@ cdef int list_holders(JobTable* table, const Team* team, int waiting, const Plan
             entries[count] = standing_entry(table, slot)
             count += 1
         slot = table.jobs[slot].in_team.next
+    for i in range(count // 2):  # The list has the newest first, and the sort is quick on what is nearly in order.
+        entries[i], entries[count - 1 - i] = entries[count - 1 - i], entries[i]
     entries = sort_entries(arena, entries, count)
     out[0] = <Holder*>scratch(arena, count * sizeof(Holder))
     for i in range(count):

@@ -17,7 +17,7 @@ from gangsched._core.scheduler.timeline.profile cimport earliest_span, step_at
 from gangsched._core.scheduler.timeline.seeking cimport may_use_horizon, seek_room
 from gangsched._core.scheduler.timeline.sparing cimport avoid_bound, own_allowed, share_with_bound, spare_counted
 from gangsched._core.scheduler.timeline.timeline cimport (
-    SHORTAGES, Change, Pool, Shortage, apply_change, list_changes, meet,
+    BEGINS, SHORTAGES, Change, Pool, Shortage, apply_change, list_changes, meet,
 )
 from gangsched._core.scheduler.timeline.windows cimport Window, after, avoid_windows, bars, next_window_end
 from gangsched._core.support.arena cimport Top, scratch
@@ -30,6 +30,10 @@ ctypedef struct Sweep:
     const Job* job
     Availability* room
     int at
+
+# A further answer: it does not fit, nor would it with more reservations or a longer estimate.
+cdef enum:
+    CROWDED = 4
 
 
 cdef bint is_split_by_window(const Timeline* timeline, const Reservation* reservation, const Job* job) noexcept nogil:
@@ -182,33 +186,65 @@ cdef int note_what_is_left(Sweep* sweep) except -1 nogil:
     return 0
 
 
+cdef inline bint learns(const Sweep* sweep) noexcept nogil:
+    """Whether one refusal says anything of other times and jobs. The search for several roles is a heuristic."""
+    cdef const JobTable* table = sweep.timeline.table
+    return table.shortcuts and table.depth > 1 and sweep.job.request.role_count == 1 and not table.windows.count
+
+
+cdef double known_opening(const Sweep* sweep) noexcept nogil:
+    """A job fits no sooner than an earlier one of the same gang that is no longer."""
+    cdef const JobTable* table = sweep.timeline.table
+    cdef const Reservation* other = sweep.timeline.bound
+    cdef const Job* job
+    cdef double start = table.now
+    while other != NULL:
+        if other.opens > start:
+            job = &table.jobs[other.job]
+            if job.request == sweep.job.request and job.estimate <= sweep.job.estimate:
+                start = other.opens
+        other = other.next
+    return start
+
+
+cdef double next_freeing(const Sweep* sweep) noexcept nogil:
+    cdef const Change* change
+    for change in sweep.timeline.changes[sweep.at:sweep.timeline.change_count]:
+        if change.what != BEGINS:
+            return change.time
+    return INFINITY
+
+
 cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
+    """FITS, NO or CROWDED."""
     cdef Timeline* timeline = sweep.timeline
     cdef JobTable* table = timeline.table
     cdef Reservation* reservation = sweep.reservation
     cdef Query query = query_in(sweep)
     cdef double end = after(start, start + sweep.job.estimate)
     cdef Plan found
+    cdef bint shares
     if kernels.count(reservation.nodes, sweep.room.idle, table.state.words) < query.request.whole_nodes:
-        return False
+        return CROWDED
     avoid_windows(&table.windows, table.state, sweep.job.team, start, end, &query.allowed)
     if table.depth > 1:
-        if avoid_bound(timeline, &query, sweep.at, end):
-            if fits_within(&query, NULL) == NO:
-                return False
+        shares = avoid_bound(timeline, &query, sweep.at, end)
+        if (shares or query.request.roles.within) and fits_within(&query, NULL) == NO:
+            return CROWDED
+        if shares:
             share_with_bound(timeline, &query, sweep.at, end)
         spare_counted(timeline, &query, start, end, query.request.min_size)
     if fits_within(&query, reservation.allowance) != FITS:
-        return False
+        return NO
     if table.depth == 1:
         reservation.open = bits_in(&table.memory, table.state, query.allowed) if query.allowed else NULL
-        return True
+        return FITS
     if choose_nodes(timeline, query, reservation.allowance, &found) != FITS:
-        return False
+        return NO
     copy_plan(&table.memory, &reservation.plan, &found)
     if found.need_count:
         note_what_is_left(sweep)
-    return True
+    return FITS
 
 
 cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -1 nogil:
@@ -239,7 +275,11 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
         availability_in(&table.memory, state, sweep.room, &state.availability, table.ever_shared or state.sharing)
     if timeline.bound == NULL and (request.role_count > 1 or reservation.allowance != NULL or not gpus):
         skip_ahead(&sweep, &start)
+    elif learns(&sweep):
+        start = known_opening(&sweep)
     cdef Top top = state.arena.top
+    cdef double opens = INFINITY
+    cdef int answer
     while start < INFINITY:
         if pool != NULL:
             start = earliest_span(&pool.spare, start, sweep.job.estimate, request.whole_nodes)
@@ -249,8 +289,13 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
             break
         sweep_through(&sweep, start)
         step_patiently(&table.patience)
-        if fits_from(&sweep, start):
+        answer = fits_from(&sweep, start)
+        if answer != CROWDED:
+            opens = min(opens, start)
+        if answer == FITS:
             break
-        state.arena.top, start = top, next_opening(&sweep, start)
+        state.arena.top = top
+        start = next_freeing(&sweep) if answer == CROWDED and learns(&sweep) else next_opening(&sweep, start)
+    reservation.opens = opens
     reservation.start, reservation.end, timeline.swept_to = start, after(start, start + sweep.job.estimate), sweep.at
     return 0

@@ -210,7 +210,7 @@ cdef int reserve_for(Timeline* timeline, int slot, const Allowance* allowance) e
     cdef Reservation* reservation = <Reservation*>scratch(&table.memory, sizeof(Reservation))
     reservation.job, reservation.nodes, reservation.leads, reservation.start = slot, nodes, not rivals, NAN
     reservation.allowance, reservation.left, reservation.earlier = NULL, NULL, timeline.newest
-    timeline.newest, reservation.borrows = reservation, False
+    timeline.newest, reservation.borrows, reservation.opens = reservation, False, -INFINITY
     if allowance != NULL and not covers_any(state, allowance, job.request, True):
         reservation.allowance = <Allowance*>memcpy(
             scratch(&table.memory, allowance_size(state)), allowance, allowance_size(state)

@@ -14,7 +14,7 @@ from gangsched._core.scheduler.job_table cimport JobTable
 from gangsched._core.scheduler.quota.allowance cimport fits_within, plan_within
 from gangsched._core.scheduler.timeline.pools cimport nodes_among, spare_between
 from gangsched._core.scheduler.timeline.profile cimport last_below
-from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, meet, vacated_by
+from gangsched._core.scheduler.timeline.timeline cimport BEGINS, Change, Pool, Reservation, bound_of, meet, vacated_by
 from gangsched._core.support.arena cimport scratch
 
 
@@ -26,10 +26,15 @@ cdef uint64_t* own_allowed(Query* query) except NULL nogil:
     return allowed
 
 
-cdef inline bint begins_within(
-    const Timeline* timeline, const Reservation* bound, int first, double end
-) noexcept nogil:
-    return bound.start < end and first < timeline.change_count and bound.start >= timeline.changes[first].time
+cdef inline const Reservation* next_to_begin(const Timeline* timeline, int* at, double end) noexcept nogil:
+    """The first bound reservation whose beginning is listed from `at` on and is before `end`, or NULL."""
+    cdef const Change* change
+    while at[0] < timeline.change_count and timeline.changes[at[0]].time < end:
+        change = timeline.changes + at[0]
+        at[0] += 1
+        if change.what == BEGINS:
+            return bound_of(change)
+    return NULL
 
 
 cdef bint leaves_a_member(const Request* request, const int64_t* left) noexcept nogil:
@@ -63,18 +68,15 @@ cdef bint keep_what_is_left(const Query* query, const Reservation* bound, uint64
 
 
 cdef int avoid_bound(const Timeline* timeline, Query* query, int first, double end) except -1 nogil:
-    cdef const Reservation* bound = timeline.bound
-    cdef uint64_t* allowed = NULL
+    cdef const Reservation* bound = next_to_begin(timeline, &first, end)
+    cdef uint64_t* allowed = own_allowed(query) if bound != NULL else NULL
     cdef bint shares = False
     while bound != NULL:
-        if begins_within(timeline, bound, first, end):
-            if allowed == NULL:
-                allowed = own_allowed(query)
-            if bound.left != NULL and query.request.need_count:
-                shares |= keep_what_is_left(query, bound, allowed)
-            else:
-                remove_nodes_of(allowed, &bound.plan)
-        bound = bound.next
+        if query.request.need_count and bound.left != NULL:
+            shares |= keep_what_is_left(query, bound, allowed)
+        else:
+            remove_nodes_of(allowed, &bound.plan)
+        bound = next_to_begin(timeline, &first, end)
     return shares
 
 
@@ -98,13 +100,13 @@ cdef void leave_only(const State* state, Availability* lasting, const Reservatio
 
 cdef int share_with_bound(const Timeline* timeline, Query* query, int first, double end) except -1 nogil:
     cdef Availability* lasting = <Availability*>scratch(&query.state.arena, sizeof(Availability))
-    cdef const Reservation* bound = timeline.bound
+    cdef const Reservation* bound = next_to_begin(timeline, &first, end)
     copy_availability(query.state, lasting, query.availability, True)
     query.availability = lasting
     while bound != NULL:
-        if bound.left != NULL and begins_within(timeline, bound, first, end):
+        if bound.left != NULL:
             leave_only(query.state, lasting, bound)
-        bound = bound.next
+        bound = next_to_begin(timeline, &first, end)
     return 0
 
 

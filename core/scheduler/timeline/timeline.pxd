@@ -51,6 +51,7 @@ ctypedef struct Reservation:
     bint leads  # Whether no earlier reservation shares a node with it.
     double start  # NaN until it is timed, and infinite for a fence.
     double end
+    double opens  # Until then the running jobs and the earlier reservations surely leave it too little room.
     Plan plan  # If it is bound.
     int64_t* left  # If that plan shares nodes: for each of them in turn, what is free of each resource at `start`.
     Availability future  # If it floats: the room at `start`, and the nodes that windows leave it, or NULL for all.
@@ -67,6 +68,10 @@ ctypedef struct Change:
     double time
     Happening what
     const Plan* plan
+
+cdef inline const Reservation* bound_of(const Change* change) noexcept nogil:
+    """The reservation that begins or lapses."""
+    return <const Reservation*>(<const char*>change.plan - <size_t>&(<Reservation*>NULL).plan)
 
 # The reservations that could use exactly these nodes.
 ctypedef struct Rivals:
