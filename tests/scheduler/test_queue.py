@@ -83,3 +83,17 @@ def test_bad_input_changes_nothing(call, message):
         call(s)
     assert step(s) == {}
     assert state() == before
+
+
+def test_the_whole_nodes_of_a_gang_that_also_shares_count_towards_its_teams_share():
+    cluster = gs.Cluster(
+        gs.Node(f"n{i}", {"gpu": gpus}, labels={"gpus": str(gpus)}) for i, gpus in enumerate((1, 1, 16, 16))
+    )
+    s = gs.Scheduler(cluster, order="fair")
+    mixed = gs.Gang.of({"whole": gs.Gang(2, selector="gpus=1"), "shared": gs.Gang(1, {"gpu": 1})})
+    s.submit("half of the nodes", mixed, team="a")
+    s.submit("a quarter of the GPUs", gs.Gang(1, {"gpu": 8}), team="b")
+    assert len(s.step(0)) == 2
+    for team in "ab":
+        s.submit(team, gs.Gang(4), team=team)
+    assert s.pending == ["b", "a"]

@@ -4,11 +4,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
 from gangsched._core.bitmap.simd.kernels cimport ANDNOT, Piece, kernels, lowest_bit
-from gangsched._core.cluster.request cimport Request
+from gangsched._core.cluster.request cimport Request, Role
 from gangsched._core.cluster.state cimport (
     READY, Availability, Plan, State, availability_in, bits_in, column, copy_plan, occupy, vacate,
 )
 from gangsched._core.placement.avoiding cimport Avoided, avoiding
+from gangsched._core.placement.domain_counts cimport room_for
 from gangsched._core.placement.query cimport FITS, NO, Policy, Query, query_for
 from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.quota.allowance cimport Allowance, fits_within, plan_within
@@ -30,6 +31,7 @@ ctypedef struct Sweep:
     const Job* job
     Availability* room
     int at
+    int64_t lacking  # After a refusal: the members that must leave, at the least, before the job could fit.
 
 # A further answer: it does not fit, nor would it with more reservations or a longer estimate.
 cdef enum:
@@ -209,10 +211,20 @@ cdef double known_opening(const Sweep* sweep) noexcept nogil:
 
 cdef double next_freeing(const Sweep* sweep) noexcept nogil:
     cdef const Change* change
+    cdef int64_t lacking = sweep.lacking
     for change in sweep.timeline.changes[sweep.at:sweep.timeline.change_count]:
-        if change.what != BEGINS:
+        lacking -= 0 if change.what == BEGINS else change.plan.members
+        if lacking <= 0:
             return change.time
     return INFINITY
+
+
+cdef int64_t shortfall(const Query* query) except -1 nogil:
+    """0 if it may fit. A large domain is seldom one node short, so there it is worth counting."""
+    cdef const Role* role = query.request.roles
+    if query.request.role_count > 1 or role.need_count or role.segment_level or role.within >= query.state.depth:
+        return fits_within(query, NULL) == NO
+    return max(role.min_size - room_for(query.state, role, query.availability, query.allowed), 0)
 
 
 cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
@@ -224,12 +236,14 @@ cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
     cdef double end = after(start, start + sweep.job.estimate)
     cdef Plan found
     cdef bint shares
-    if kernels.count(reservation.nodes, sweep.room.idle, table.state.words) < query.request.whole_nodes:
+    sweep.lacking = query.request.whole_nodes - kernels.count(reservation.nodes, sweep.room.idle, table.state.words)
+    if sweep.lacking > 0:
         return CROWDED
     avoid_windows(&table.windows, table.state, sweep.job.team, start, end, &query.allowed)
     if table.depth > 1:
         shares = avoid_bound(timeline, &query, sweep.at, end)
-        if (shares or query.request.roles.within) and fits_within(&query, NULL) == NO:
+        sweep.lacking = shortfall(&query) if shares or query.request.roles.within else 0
+        if sweep.lacking:
             return CROWDED
         if shares:
             share_with_bound(timeline, &query, sweep.at, end)
@@ -250,7 +264,7 @@ cdef int fits_from(Sweep* sweep, double start) except -1 nogil:
 cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -1 nogil:
     cdef JobTable* table = timeline.table
     cdef State* state = table.state
-    cdef Sweep sweep = Sweep(timeline, reservation, &table.jobs[reservation.job], &reservation.future, 0)
+    cdef Sweep sweep = Sweep(timeline, reservation, &table.jobs[reservation.job], &reservation.future, 0, 0)
     cdef const Request* request = sweep.job.request
     cdef const Pool* pool = pool_around(timeline, request) if table.depth > 1 and request.whole_nodes else NULL
     cdef double start = table.now
