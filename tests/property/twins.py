@@ -99,7 +99,10 @@ class Twins:
         for key, (used, limit) in limited_usage(s).items():
             assert used <= max(limit, usage[key][0]), f"no decision takes a team over its limit: {key}"
         met = {d.job: plain(d.placement) for d in decisions if (d.kind, d.reason) == ("start", "preemption")}
-        lapsed = may_lapse and not claims.items() <= (claims_of(s) | met).items()
+        # A claim that needs a further victim, such as a job adopted on its nodes, has lapsed and been made again.
+        claimed = {node for claim in claims.values() for role in claim for node in role}
+        renewed = any(d.kind != "start" and not claimed.isdisjoint(d.previous.nodes) for d in decisions)
+        lapsed = may_lapse and (renewed or not claims.items() <= (claims_of(s) | met).items())
         if decisions and not lapsed and all(d.reason != "failure" for d in decisions):
             assert progress_of(s) > progress, "each pass that decides anything raises the measure"
         self.news = False

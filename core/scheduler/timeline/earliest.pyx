@@ -310,6 +310,7 @@ cdef int earliest_by_plan(Timeline* timeline, Reservation* reservation) except -
             break
         state.arena.top = top
         start = next_freeing(&sweep) if answer == CROWDED and learns(&sweep) else next_opening(&sweep, start)
-    reservation.opens = opens
+    if reservation.allowance == NULL:  # Or else it may have skipped times at which another team had room.
+        reservation.opens = opens
     reservation.start, reservation.end, timeline.swept_to = start, after(start, start + sweep.job.estimate), sweep.at
     return 0
