@@ -39,23 +39,26 @@ while part.name != NULL:
     part += 1
 
 from gangsched._core.bindings.cluster import ClusterBase
-from gangsched._core.bindings.cluster_state import DEPTH_LIMIT, RESOURCE_LIMIT, Batch, Placement, StateOwner
+from gangsched._core.bindings.cluster_state import (
+    DEPTH_LIMIT, DEVICE_LIMIT, DEVICE_PARTS, RESOURCE_LIMIT, Batch, Placement, StateOwner,
+)
 from gangsched._core.bindings.fanout_arrays import count_stream
-from gangsched._core.bindings.policy import POLICIES
-from gangsched._core.bindings.replay import address_of, replay_trace
+from gangsched._core.bindings.policy import POLICIES, BoundWorkload, FragmentationBase
+from gangsched._core.bindings.replay import Playback, address_of, count_spans
 from gangsched._core.bindings.scheduler import SchedulerBase
 from gangsched._core.bitmap.nodeset import NODE_LIMIT, NodeSet
 from gangsched._core.bitmap.simd.kernels import available_kernels, kernel_in_use
 from gangsched._core.capi.table import c_api_table
-from gangsched._core.cluster.pieces import NEED, PIECE, unpack_pieces
+from gangsched._core.cluster.pieces import NEED, PIECE, ROLES, unpack_pieces
 from gangsched._core.cluster.request import Changes, Compiled, Eligible, GangBase, Match
 from gangsched._core.simulator.pod_by_pod import replay_pods
 from gangsched._core.support.memory import fail_allocation
 from gangsched._core.watch.storm import CLIENT, run_storm
 
 __all__ = [
-    "Batch", "CLIENT", "Changes", "ClusterBase", "Compiled", "DEPTH_LIMIT", "Eligible", "GangBase", "Match", "NEED",
-    "NODE_LIMIT", "NodeSet", "PIECE", "POLICIES", "Placement", "RESOURCE_LIMIT", "SchedulerBase", "StateOwner",
-    "address_of", "available_kernels", "c_api_table", "count_stream", "fail_allocation", "kernel_in_use",
-    "replay_pods", "replay_trace", "run_storm", "unpack_pieces",
+    "Batch", "BoundWorkload", "CLIENT", "Changes", "ClusterBase", "Compiled", "DEPTH_LIMIT", "DEVICE_LIMIT",
+    "DEVICE_PARTS", "Eligible", "FragmentationBase", "GangBase", "Match", "NEED", "NODE_LIMIT", "NodeSet", "PIECE",
+    "POLICIES", "Placement", "Playback", "RESOURCE_LIMIT", "ROLES", "SchedulerBase", "StateOwner", "address_of",
+    "available_kernels", "c_api_table", "count_spans", "count_stream", "fail_allocation", "kernel_in_use",
+    "replay_pods", "run_storm", "unpack_pieces",
 ]

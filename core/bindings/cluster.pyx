@@ -17,7 +17,7 @@ from gangsched._core.support.memory cimport data_of
 
 import numpy as np
 
-cdef Policy best_fit = Policy(BEST_FIT, 0, NULL, NULL)
+cdef Policy best_fit = Policy(BEST_FIT, 0, NULL, NULL, NULL)
 cdef str DEFAULT = "best_fit"
 
 
@@ -106,7 +106,7 @@ cdef class ClusterBase(StateOwner):
                 keep(placement.allocation)
             elif ranker is None:
                 place(&self.state, &compiled.request, &best_fit, &placement.allocation)
-            elif ranker.native == NULL:
+            elif ranker.in_python or ranker.policy.score == NULL:
                 place(&self.state, &compiled.request, &ranker.policy, &placement.allocation)
             else:
                 with nogil:

@@ -1,15 +1,16 @@
 """A cluster's state and its allocations, as Python objects."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits, nodeset_of_pieces
 from gangsched._core.bitmap.simd.kernels cimport Piece, popcount
 from gangsched._core.cluster.availability cimport first_misfit
 from gangsched._core.cluster.state cimport (
-    MARKS, MAX_DEPTH, MAX_RESOURCES, PRESENT, Availability, Level, Mark, Need, Plan, charge, drop, drop_indexes,
-    free_state, keep, mark_nodes, new_allocation, release, scratch_bits,
+    MARKS, MAX_DEPTH, MAX_DEVICES, MAX_RESOURCES, PRESENT, WHOLE_DEVICE, Availability, Level, Mark, Need, Plan, charge,
+    copy_allocations, drop,
+    drop_indexes, free_state, keep, mark_nodes, new_allocation, release, scratch_bits,
 )
 from gangsched._core.support.arena cimport Top, scratch
 from gangsched._core.support.lock cimport enter, leave
@@ -19,14 +20,23 @@ import operator
 
 import numpy as np
 
-from gangsched._core.cluster.pieces import NEED, PIECE, unpack_pieces
+from gangsched._core.cluster.pieces import NEED, PIECE, ROLES, unpack_pieces
 
 DEPTH_LIMIT = MAX_DEPTH
 RESOURCE_LIMIT = MAX_RESOURCES
+DEVICE_LIMIT = MAX_DEVICES
+DEVICE_PARTS = WHOLE_DEVICE
 
 
 cdef int32_t* indices(array) except? NULL:
     return NULL if array is None else <int32_t*>data_of(array, sizeof(int32_t), 0)
+
+
+cdef int point_at_devices(State* state, devices) except -1:
+    cdef int count = 0 if devices is None else devices.shape[1]
+    state.availability.devices = <uint32_t*>data_of(devices, 4, state.words * 64 * count) if count else NULL
+    state.device_count = count
+    return 0
 
 
 @cython.final
@@ -76,7 +86,7 @@ cdef class StateOwner:
     def _writing(self):
         return Locked(self, True)
 
-    def _bind(self, catalog, marks, occupancy, sharers, available):
+    def _bind(self, catalog, marks, occupancy, sharers, available, devices):
         """Moves to a new catalog and new arrays, which describe the same allocations."""
         cdef State state = self.state
         layout = object()
@@ -89,8 +99,10 @@ cdef class StateOwner:
         bits = <uint64_t*>data_of(occupancy, 8, 2 * state.words)
         state.availability = Availability(
             bits, bits + state.words, <int32_t*>data_of(sharers, 4, state.words * 64),
-            <int64_t*>data_of(available, 8, cells),
+            <int64_t*>data_of(available, 8, cells), NULL,
         )
+        point_at_devices(&state, devices)
+        state.divisible = catalog.divisible
         state.capacity = <int64_t*>data_of(catalog.capacity, 8, cells)
         state.same_capacity = <int64_t*>data_of(catalog.same_capacity, 8, state.resources)
         state.total_capacity = <double*>data_of(catalog.total_capacity, 8, state.resources)
@@ -104,7 +116,14 @@ cdef class StateOwner:
         drop_indexes(&self.state)
         mark_nodes(&self.state, PRESENT, state.marks[<int>PRESENT], True)
         self._catalog, self._layout, self._marks, self._occupancy = catalog, layout, marks, occupancy
-        self._sharers, self._available = sharers, available
+        self._sharers, self._available, self._devices = sharers, available, devices
+
+    def _bind_devices(self, devices):
+        point_at_devices(&self.state, devices)
+        self._devices = devices
+
+    def _copy_allocations(self, StateOwner source not None):
+        copy_allocations(&self.state, &source.state, False)
 
     def _mark(self, int mark, NodeSet nodes not None, bint on):
         cdef uint64_t* bits = scratch_bits(&self.state, NULL)
@@ -224,9 +243,16 @@ cdef class Placement:
         return self._by_role()[0]
 
     @property
+    def devices(self):
+        """For each of `members`, which of its node's GPUs it has a `Share` of, from 0; or -1 if it has no share."""
+        _, roles, devices = self._by_role()
+        needs = self._record()[1]
+        return np.where(np.isin(roles, needs["role"][needs["amount"] < 0]), devices, -1)
+
+    @property
     def roles(self):
         """For a gang from `Gang.of`, the node of each member by the name of its role. Otherwise it is empty."""
-        members, roles = self._by_role()
+        members, roles, _ = self._by_role()
         return {name: members[roles == i] for i, name in enumerate(self.cluster._role_names[self.allocation.names])}
 
     @property
@@ -244,9 +270,10 @@ cdef class Placement:
     def _by_role(self):
         pieces = self._record()[0]
         nodes, which = unpack_pieces(pieces)
-        roles, each = pieces["role"][which], np.maximum(pieces["each"][which], 1)
-        order = np.lexsort((*self.cluster._catalog.path_keys(nodes), roles))
-        return np.repeat(nodes[order], each[order]), np.repeat(roles[order], each[order])
+        devices, roles = np.divmod(pieces["role"][which].astype(np.int64), ROLES)
+        order = np.lexsort((devices, *self.cluster._catalog.path_keys(nodes), roles))
+        order = np.repeat(order, np.maximum(pieces["each"][which], 1)[order])
+        return nodes[order], roles[order], devices[order]
 
     def _record(self):
         cdef const Plan* plan = plan_of(self)

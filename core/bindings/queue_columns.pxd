@@ -4,4 +4,4 @@ from gangsched._core.scheduler.job_table cimport JobTable
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry
 
 # Writes the scores that `score(now, columns)` returns. The columns can be read only during that call.
-cdef int score_with(score, const JobTable* table, const Entry* entries, Py_ssize_t count, double* out) except -1
+cdef score_with(score, const JobTable* table, const Entry* entries, Py_ssize_t count, double* out)

@@ -1,9 +1,10 @@
-"""The waiting jobs, as arrays that are made when they are asked for."""
+"""Some jobs, as arrays that are made when they are asked for."""
 
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from gangsched._core.scheduler.preemption.choosing cimport work_at_stake
 from gangsched._core.scheduler.queue.cursor cimport share_used
 from gangsched._core.support.memory cimport data_of
 
@@ -26,7 +27,7 @@ cdef class QueueColumns:
         return self.count
 
     def read(self, str name not None):
-        """A field of QueueView, with tags for jobs and indices for teams."""
+        """A field of QueueView or VictimView, with tags for jobs and indices for teams."""
         cdef bint whole = name in ("job", "size", "priority", "team")
         column = np.empty(self.count, np.int64 if whole else np.float64)
         cdef void* cells = data_of(column, 8, self.count)
@@ -67,18 +68,25 @@ cdef int read_reals(QueueColumns queue, str name, double* out) except -1:
     elif name == "waited":
         for i in range(queue.count):
             out[i] = queue.table.now - entries[i].submitted
+    elif name == "started":
+        for i in range(queue.count):
+            out[i] = queue.table.jobs[entries[i].job].started
+    elif name == "lost":
+        for i in range(queue.count):
+            out[i] = work_at_stake(queue.table, entries[i].job)
     else:
         for i in range(queue.count):
             out[i] = share_used(queue.table, entries[i].team)
     return 0
 
 
-cdef int score_with(score, const JobTable* table, const Entry* entries, Py_ssize_t count, double* out) except -1:
+cdef score_with(score, const JobTable* table, const Entry* entries, Py_ssize_t count, double* out):
     cdef QueueColumns columns = QueueColumns.__new__(QueueColumns)
     columns.table, columns.entries, columns.count = table, entries, count
     try:
         scores = score(table.now, columns)
     finally:
         columns.table = NULL
-    memcpy(out, data_of(scores, sizeof(double), count), count * sizeof(double))
-    return 0
+    if out != NULL:
+        memcpy(out, data_of(scores, sizeof(double), count), count * sizeof(double))
+    return scores

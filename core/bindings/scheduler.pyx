@@ -12,7 +12,7 @@ from gangsched._core.bindings.queue_columns cimport score_with
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits
 from gangsched._core.cluster.request cimport Compiled
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_nodes, scratch_bits
-from gangsched._core.cluster.usage cimport Total
+from gangsched._core.cluster.usage cimport Total, unit_of
 from gangsched._core.scheduler.cycle cimport run_pass
 from gangsched._core.scheduler.job_table cimport (
     CLAIM, RUNNING, STOPPING, VACANT, WAITING, Decision, Job, Lost, add_team, change_request, close_table, is_overdue,
@@ -109,7 +109,14 @@ cdef as_integer(Total total):
 
 cdef int ask_python(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 with gil:
     cdef SchedulerBase owner = <SchedulerBase>context
-    return score_with(owner._score_queue, &owner.table, entries, count, out)
+    score_with(owner._score_queue, &owner.table, entries, count, out)
+    return 0
+
+
+cdef int ask_for_victims(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 with gil:
+    cdef SchedulerBase owner = <SchedulerBase>context
+    score_with(owner._score_victims, &owner.table, entries, count, out)
+    return 0
 
 
 @cython.no_gc_clear
@@ -125,7 +132,7 @@ cdef class SchedulerBase:
         open_table(table, &cluster.state, rules["depth"])
         table.order, table.preemption, table.preflight = rules["order"], rules["preemption"], rules["preflight"]
         table.growth, table.default_estimate = rules["grow"], rules["default_estimate"]
-        table.shortcuts = rules["shortcuts"]
+        table.shortcuts, table.victims, table.score_victims = rules["shortcuts"], rules["victims"], ask_for_victims
         table.policy, table.score_queue, table.order_context = self.ranker.policy, ask_python, <void*>self
         cluster.state.unindexed |= not table.shortcuts
         self.jobs, self.slots, self.ids_stale = {}, {}, True
@@ -217,13 +224,16 @@ cdef class SchedulerBase:
     def _set_quota(self, int index, list guarantee not None, list limit not None):
         """By resource, with -1 for none."""
         cdef Team* team = team_at(self, index)
+        cdef Total unit
         cdef int i
         for i in range(self.table.state.resources):
-            team.guarantee[i], team.limit[i] = guarantee[i], limit[i]
+            unit = unit_of(self.table.state, i)
+            team.guarantee[i], team.limit[i] = unit * <int64_t>guarantee[i], unit * <int64_t>limit[i]
         team.guaranteed, team.limited = max(guarantee, default=0) > 0, max(limit, default=-1) >= 0
         self.table.quotas = True
 
     def _usage(self, int team):
+        """As charges."""
         return [as_integer(team_at(self, team).usage.of[i]) for i in range(self.table.state.resources)]
 
     def _recount(self, int gpu):
@@ -258,6 +268,9 @@ cdef class SchedulerBase:
         job_at(self, slot)
         cdef Terms terms = checked_terms(self, given)
         update(&self.table, slot, &terms)
+
+    def _set_checkpointed(self, int slot, double time):
+        job_at(self, slot).checkpointed = time
 
     def _reinstate(
         self, entry, dict given not None, dict fields not None, Placement placement, Placement surplus,
@@ -294,6 +307,7 @@ cdef class SchedulerBase:
         cdef Job* job = job_at(self, slot)
         return {
             "rank": job.rank, "started": job.started, "ends": job.ends, "stopping": job.status == STOPPING,
+            "checkpointed": job.checkpointed,
             "lost": None if job.lost == NULL else nodeset_of_bits(job.lost.bits, job.lost.words),
         }
 
@@ -319,6 +333,14 @@ cdef class SchedulerBase:
         table.passes, table.attempts = passes, attempts
         for i in range(table.team_count):
             table.teams[i].served = fields["teams_served"][i]
+
+    def _inherit(self, SchedulerBase source not None, list teams not None, bint draws):
+        """What its teams have been served, which are the source's `teams` or -1; and perhaps the policy's `draws`."""
+        self.table.served = source.table.served
+        for index, team in enumerate(teams):
+            team_at(self, index).served = 0 if team < 0 else team_at(source, team).served
+        if draws:
+            self.table.policy.random = source.table.policy.random
 
     def _recompile(self, int slot, entry, Compiled compiled not None):
         change_request(&self.table, job_at(self, slot), &compiled.request)

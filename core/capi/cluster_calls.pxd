@@ -43,11 +43,15 @@ cdef void fill_cluster_calls(gangsched_api* api) noexcept
 cdef ClusterHandle handle_of(StateOwner cluster)
 
 cdef inline bint is_python(Ranker ranker) noexcept nogil:
-    return ranker.policy.score != NULL and ranker.native == NULL
+    return ranker.policy.score != NULL and ranker.native.function == NULL
 
 cdef inline bint is_outdated(gangsched_gang* gang) noexcept nogil:
     return <void*>(<GangHandle>gang).compiled.layout != <void*>(<GangHandle>gang).cluster._layout
 
 # The gang's request for the cluster as it is now. Call it under the lock.
 cdef Request* request_of(gangsched_gang* gang) except NULL nogil
-cdef int write_members(State* state, const Plan* plan, int32_t* out, int64_t capacity, int64_t* count) noexcept nogil
+
+# The node of each member, or its device.
+cdef int write_members(
+    State* state, const Plan* plan, bint devices, int32_t* out, int64_t capacity, int64_t* count
+) noexcept nogil

@@ -9,7 +9,7 @@ from gangsched._core.bindings.cluster_state cimport compiled_for
 from gangsched._core.bindings.policy cimport ranker_for
 from gangsched._core.bitmap.simd.kernels cimport Piece, lowest_bit
 from gangsched._core.capi.status cimport attempt, attempt_with_python, check_array, invalid, take
-from gangsched._core.cluster.state cimport charge, domain_of, new_allocation
+from gangsched._core.cluster.state cimport Need, charge, domain_of, new_allocation
 from gangsched._core.placement.placing cimport plan as find_plan
 from gangsched._core.placement.query cimport FITS, Query, query_for
 from gangsched._core.placement.whole_nodes cimport place_lowest, release_quickly, takes_lowest
@@ -31,6 +31,7 @@ ctypedef struct Listing:
     State* state
     const Plan* plan
     int32_t* out
+    bint devices
 
 
 @cython.final
@@ -204,38 +205,47 @@ cdef int list_members(void* call) except -1 nogil:
     cdef State* state = (<Listing*>call).state
     cdef const Plan* plan = (<Listing*>call).plan
     cdef int32_t* out = (<Listing*>call).out
-    cdef int32_t* nodes = <int32_t*>scratch(&state.arena, plan.members * 2 * sizeof(int32_t))
+    cdef int32_t* nodes = <int32_t*>scratch(&state.arena, plan.members * 3 * sizeof(int32_t))
     cdef int32_t* roles = nodes + plan.members
+    cdef int32_t* devices = roles + plan.members
+    cdef const Need* need
     cdef double* scores = <double*>scratch(&state.arena, plan.members * sizeof(double))
     cdef const Piece* piece
     cdef uint64_t bits
-    cdef int i, _member, level, count = 0
+    cdef int i, _member, level, device, count = 0
     for piece in plan.pieces[:plan.count]:
-        bits = piece.bits
+        bits, device = piece.bits, -1
+        for need in plan.needs[:plan.need_count]:
+            device = piece.device if need.role == piece.role and need.amount < 0 else device
         while bits:
             for _member in range(max(piece.each, 1)):
                 nodes[count], roles[count], out[count] = piece.word * 64 + lowest_bit(bits), piece.role, count
-                count += 1
+                devices[count], scores[count], count = device, -device, count + 1
             bits &= bits - 1
+    if (<Listing*>call).devices:
+        by_score(&state.arena, out, count, scores)
     for level in range(state.depth + 1, -1, -1):
         for i in range(count):
             scores[i] = -domain_of(state, level, nodes[i]) if level else -roles[i]
         by_score(&state.arena, out, count, scores)
     for i in range(count):
-        out[i] = nodes[out[i]]
+        out[i] = (devices if (<Listing*>call).devices else nodes)[out[i]]
     return 0
 
 
-cdef int write_members(State* state, const Plan* plan, int32_t* out, int64_t capacity, int64_t* count) noexcept nogil:
-    cdef Listing call = Listing(state, plan, out)
+cdef int write_members(
+    State* state, const Plan* plan, bint devices, int32_t* out, int64_t capacity, int64_t* count
+) noexcept nogil:
+    cdef Listing call = Listing(state, plan, out, devices)
     cdef Top top = state.arena.top
     cdef int status = check_array(out, capacity, count, plan.members) or attempt(list_members, &call)
     state.arena.top = top
     return status
 
 
-cdef int members(
-    gangsched_cluster* cluster, gangsched_placement placement, int32_t* out, int64_t capacity, int64_t* count
+cdef int read_members(
+    gangsched_cluster* cluster, gangsched_placement placement, bint devices, int32_t* out, int64_t capacity,
+    int64_t* count
 ) noexcept nogil:
     if cluster == NULL:
         return invalid("cluster is NULL", 0)
@@ -247,9 +257,21 @@ cdef int members(
     if ticket == NULL:
         status = unknown_ticket()
     else:
-        status = write_members(state, &ticket.allocation.plan, out, capacity, count)
+        status = write_members(state, &ticket.allocation.plan, devices, out, capacity, count)
     leave(&state.lock)
     return status
+
+
+cdef int members(
+    gangsched_cluster* cluster, gangsched_placement placement, int32_t* out, int64_t capacity, int64_t* count
+) noexcept nogil:
+    return read_members(cluster, placement, False, out, capacity, count)
+
+
+cdef int devices(
+    gangsched_cluster* cluster, gangsched_placement placement, int32_t* out, int64_t capacity, int64_t* count
+) noexcept nogil:
+    return read_members(cluster, placement, True, out, capacity, count)
 
 
 ctypedef gangsched_gang* (*GangOf)(gangsched_cluster*, object, object) except NULL
@@ -257,4 +279,4 @@ ctypedef gangsched_gang* (*GangOf)(gangsched_cluster*, object, object) except NU
 
 cdef void fill_cluster_calls(gangsched_api* api) noexcept:
     api.cluster_of, api.gang_of = cluster_of, <GangOf>gang_of
-    api.place, api.release, api.members = place, release_ticket, members
+    api.place, api.release, api.members, api.devices = place, release_ticket, members, devices

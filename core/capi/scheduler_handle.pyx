@@ -9,7 +9,7 @@ from gangsched._core.capi.cluster_calls cimport GangHandle, handle_of, is_outdat
 from gangsched._core.capi.job_ids cimport add_id, free_job_ids, make_room, slot_named
 from gangsched._core.capi.status cimport attempt, attempt_with_python, take, with_reason
 from gangsched._core.cluster.state cimport State
-from gangsched._core.scheduler.job_table cimport CUSTOM
+from gangsched._core.scheduler.job_table cimport CHOSEN, CUSTOM
 from gangsched._core.scheduler.undo_log cimport undo_pass
 from gangsched._core.support.arena cimport Top
 from gangsched._core.support.lock cimport leave
@@ -87,7 +87,7 @@ cdef inline bint is_behind(SchedulerBase owner) noexcept nogil:
 
 
 cdef inline bint needs_python(SchedulerBase owner, const Call* call, Access access) noexcept nogil:
-    if access == PASSING and (owner.table.order == CUSTOM or is_python(owner.ranker)):
+    if access == PASSING and (owner.table.order == CUSTOM or owner.table.victims == CHOSEN or is_python(owner.ranker)):
         return True
     return is_behind(owner) or (call.gang != NULL and is_outdated(call.gang))
 

@@ -39,14 +39,16 @@ cdef inline int64_t members_of(const Allocation* allocation) noexcept nogil:
     return 0 if allocation == NULL else allocation.plan.members
 
 
-cdef void give_members(Call* call, const Allocation* allocation, const char* if_none) noexcept nogil:
+cdef void give_members(Call* call, const Allocation* allocation, bint devices, const char* if_none) noexcept nogil:
     if not refuse(call, allocation == NULL, if_none, call.job):
-        call.status = write_members(call.table.state, &allocation.plan, <int32_t*>call.array, call.capacity, call.count)
+        call.status = write_members(
+            call.table.state, &allocation.plan, devices, <int32_t*>call.array, call.capacity, call.count
+        )
 
 
 cdef int do_members(Call* call) except -1 nogil:
     if not is_unknown(call):
-        give_members(call, call.table.jobs[call.slot].allocation, "job %lld is waiting")
+        give_members(call, call.table.jobs[call.slot].allocation, False, "job %lld is waiting")
     return 0
 
 
@@ -56,9 +58,21 @@ cdef int job_members(
     return read_array(scheduler, job, out, capacity, count, do_members)
 
 
+cdef int do_devices(Call* call) except -1 nogil:
+    if not is_unknown(call):
+        give_members(call, call.table.jobs[call.slot].allocation, True, "job %lld is waiting")
+    return 0
+
+
+cdef int job_devices(
+    gangsched_scheduler* scheduler, int64_t job, int32_t* out, int64_t capacity, int64_t* count
+) noexcept nogil:
+    return read_array(scheduler, job, out, capacity, count, do_devices)
+
+
 cdef int do_unconfirmed_members(Call* call) except -1 nogil:
     if not is_unknown(call):
-        give_members(call, to_give_up(&call.table.jobs[call.slot]), "job %lld has no stop or shrink to confirm")
+        give_members(call, to_give_up(&call.table.jobs[call.slot]), False, "job %lld has no stop or shrink to confirm")
     return 0
 
 
@@ -133,4 +147,4 @@ cdef int wake_at(gangsched_scheduler* scheduler, double* out) noexcept nogil:
 
 cdef void fill_scheduler_queries(gangsched_api* api) noexcept:
     api.job_members, api.job_status, api.now, api.wake_at = job_members, job_status, now, wake_at
-    api.unconfirmed, api.unconfirmed_members = unconfirmed, unconfirmed_members
+    api.unconfirmed, api.unconfirmed_members, api.job_devices = unconfirmed, unconfirmed_members, job_devices

@@ -1,9 +1,20 @@
 """Comparing and combining availabilities."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels, lowest_bit
-from gangsched._core.cluster.state cimport Need, column, occupy, vacate
+from gangsched._core.cluster.devices cimport Devices, read_devices
+from gangsched._core.cluster.state cimport WHOLE_DEVICE, Need, column, occupy, vacate
+
+
+cdef bint holds_shares(
+    const State* state, const Availability* availability, const Piece* piece, const Need* need, int node
+) noexcept nogil:
+    cdef Devices devices
+    read_devices(state, availability, need.resource, node, &devices)
+    if piece.device >= devices.count or not (devices.used[piece.device] or devices.closed):
+        return False
+    return devices.used[piece.device] - need.amount * piece.each <= WHOLE_DEVICE
 
 
 cdef uint64_t short_of(
@@ -19,7 +30,11 @@ cdef uint64_t short_of(
         available = availability.amounts + column(state, need.resource) + piece.word * 64
         bits = piece.bits if need.role == piece.role else 0
         while bits:
-            lacking |= <uint64_t>(available[lowest_bit(bits)] // piece.each < need.amount) << lowest_bit(bits)
+            if available[lowest_bit(bits)] // piece.each < need.amount or (
+                need.amount < 0
+                and not holds_shares(state, availability, piece, need, piece.word * 64 + lowest_bit(bits))
+            ):
+                lacking |= bits & -bits
             bits &= bits - 1
     return lacking
 
@@ -51,6 +66,25 @@ cdef inline void intersect_word(Availability* availability, const Availability* 
         bits &= bits - 1
 
 
+cdef void intersect_devices(
+    const State* state, Availability* availability, const Availability* other, int node
+) noexcept nogil:
+    """A device that has shares in only one of the two is of use only if the other has a GPU to spare for it."""
+    cdef uint32_t* used = availability.devices + <size_t>node * state.device_count
+    cdef const uint32_t* theirs = other.devices + <size_t>node * state.device_count
+    cdef int64_t spare = 0  # Of this one if it is above 0, and of the other if it is below.
+    cdef int i, lacks
+    for i in range(state.resources - 1, -1, -1):
+        if state.divisible >> i & 1 and state.capacity[column(state, i) + node]:
+            spare = availability.amounts[column(state, i) + node] - other.amounts[column(state, i) + node]
+    for i in range(state.device_count):
+        lacks = (theirs[i] > 0) - (used[i] > 0)
+        if lacks and spare * lacks <= 0:
+            used[i] = WHOLE_DEVICE
+        else:
+            used[i], spare = max(used[i], theirs[i]), spare - lacks
+
+
 cdef void intersect(const State* state, Availability* availability, const Availability* other) noexcept nogil:
     cdef Py_ssize_t at
     cdef uint64_t bits
@@ -62,6 +96,8 @@ cdef void intersect(const State* state, Availability* availability, const Availa
         intersect_word(availability, other, word)
         bits = other.shared[word]  # Elsewhere it has all of each node's capacity.
         while bits:
+            if availability.devices != NULL and other.devices != NULL:
+                intersect_devices(state, availability, other, word * 64 + lowest_bit(bits))
             for resource in range(state.resources):
                 at = column(state, resource) + word * 64 + lowest_bit(bits)
                 availability.amounts[at] = min(availability.amounts[at], other.amounts[at])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+ROLES = 1024  # A piece's "role" is its role, plus so many times its device.
 PIECE = np.dtype([("bits", "u8"), ("word", "u2"), ("role", "u2"), ("each", "i4")])
 NEED = np.dtype([("role", "i4"), ("resource", "i4"), ("amount", "i8")])
 

@@ -54,6 +54,7 @@ ctypedef struct Request:
     Request* bare  # The same without `near`, which may be itself. Only this is asked whether it fits.
     int64_t hindered  # Timeline.version when reservations last left it no room, and until when it needed that.
     double hindered_until
+    bint divides  # Whether any role takes a share of a GPU.
 
 cdef inline const uint64_t* usable(const State* state, NodeFilter* nodes) noexcept nogil:
     if nodes.health != state.health:
@@ -71,7 +72,7 @@ cdef inline void plain_request(Request* request, Role* role, NodeFilter* nodes, 
     role[0] = Role(nodes, NULL, 0, size, size, NO_LEVEL, NO_LEVEL, NO_LEVEL, NO_LEVEL, 1)
     request[0] = Request(
         role, NULL, 1, 0, NO_LEVEL, NO_LEVEL, 0, True, size, <uint64_t>-1, size, size, -1, -1, 0, 0, NULL, request,
-        -1, 0,
+        -1, 0, False,
     )
 
 

@@ -102,7 +102,7 @@ cdef bint is_untouched(Match match, Changes changes) except -1:
 
 cdef bint covers(dict capacity, tuple needs) except -1:
     for name, amount in needs:
-        if name not in capacity or capacity[name] < amount:
+        if name not in capacity or capacity[name] < max(amount, 1):
             return False
     return True
 
@@ -118,7 +118,7 @@ cdef Eligible found_again(Match match, Changes changes):
         return changes.find(match)
     for capacity in capacities:
         covered = covered << 1 | <uint64_t>covers(capacity, match.needs)
-    key = match.eligible, match.generation, match.tests, covered
+    key = match.eligible, match.generation, match.tests, covered, *[name for name, n in match.needs if n < 0]
     eligible = changes.outcomes.get(key)
     if eligible is None:
         eligible = changes.outcomes[key] = changes.find(match)
@@ -205,6 +205,7 @@ cdef class Compiled:
             for resource, amount in fields[1]:
                 request.needs[request.need_count] = Need(request.role_count, resource, amount)
                 request.need_count += 1
+                request.divides |= amount < 0
                 request.resources |= <uint64_t>1 << <int>resource
             role.size, role.min_size = fields[2:4]
             role.within, role.near, role.spread, role.segment_level, role.segment = fields[4:]

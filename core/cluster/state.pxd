@@ -3,7 +3,7 @@
 # A node is idle, held whole by one plan, or shared by several. Taking a whole node only clears its idle bit.
 # Health is apart from all that: a cordoned or failed node stays charged to whoever holds it.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from gangsched._core.bitmap.simd.kernels cimport Piece
@@ -28,6 +28,8 @@ cdef enum:
     STRETCH = 64  # Words. A large cluster notes which stretches have no idle node, and skips them.
     MAX_STRETCHES = 1024
     INDEXES = 8
+    MAX_DEVICES = 64  # Of one node, that can be shared.
+    WHOLE_DEVICE = 18018000  # A share is of so many parts. 1,000 divides them, and so does each number up to 16.
 
 # A node is READY if it is PRESENT and has none of the marks between.
 ctypedef enum Mark:
@@ -51,8 +53,9 @@ ctypedef struct Availability:
     uint64_t* shared
     int32_t* sharers  # The pieces on each node.
     int64_t* amounts  # A column for each resource: capacity less what sharers take.
+    uint32_t* devices  # By node and device, what shares take; or NULL if there are none. See devices.pxd.
 
-# What each member of a role takes of one resource.
+# What each member of a role takes of one resource. Below 0, the amount is minus a share of one device.
 ctypedef struct Need:
     int32_t role
     int32_t resource
@@ -90,6 +93,8 @@ ctypedef struct State:
     int words
     int resources
     int depth
+    int device_count  # The most that a node has; or 0, until a share is first asked for.
+    uint64_t divisible  # A bit for each resource that counts GPUs.
     Availability availability
     Allocation** allocations
     Py_ssize_t allocation_count
@@ -123,6 +128,12 @@ cdef inline bint is_large(const State* state) noexcept nogil:
 cdef inline Py_ssize_t column(const State* state, int resource) noexcept nogil:
     return <Py_ssize_t>resource * state.words * 64
 
+cdef inline size_t devices_size(const State* state) noexcept nogil:
+    return <size_t>state.words * 64 * state.device_count * sizeof(uint32_t)
+
+cdef inline double amount_of(const Need* need) noexcept nogil:
+    return need.amount if need.amount > 0 else <double>-need.amount / WHOLE_DEVICE
+
 cdef inline int domain_of(const State* state, int level, int node) noexcept nogil:
     return 0 if level == 0 else node if level > state.depth else state.levels[level].of_node[node]
 
@@ -135,7 +146,7 @@ cdef inline uint64_t next_random(uint64_t* seed) noexcept nogil:
 
 cdef inline Availability all_available(const State* state) noexcept nogil:
     """The room if nothing ran, to read. With every node idle, it does not matter which count as shared."""
-    return Availability(state.marks[<int>PRESENT], state.marks[<int>PRESENT], NULL, <int64_t*>state.capacity)
+    return Availability(state.marks[<int>PRESENT], state.marks[<int>PRESENT], NULL, <int64_t*>state.capacity, NULL)
 
 cdef void occupy(const State* state, Availability* availability, const Plan* plan) noexcept nogil
 cdef void vacate(const State* state, Availability* availability, const Plan* plan) noexcept nogil
@@ -164,6 +175,9 @@ cdef Allocation* new_allocation(State* state, const Plan* plan, int names, int s
 cdef void charge(State* state, Allocation* allocation) noexcept nogil
 cdef void release(State* state, Allocation* allocation) noexcept nogil
 cdef Allocation* allocation_memory(size_t pieces) except NULL nogil
+
+# Into a state whose arrays describe them already. Each keeps its slot and, if `scheduled`, its owner.
+cdef int copy_allocations(State* state, const State* source, bint scheduled) except -1 nogil
 cdef void drop_indexes(State* state) noexcept nogil
 cdef void free_state(State* state) noexcept nogil
 

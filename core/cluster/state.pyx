@@ -19,6 +19,20 @@ cdef inline void count_sharers(Availability* availability, Piece piece, int sign
     availability.idle[piece.word] = (availability.idle[piece.word] & ~piece.bits) | emptied
 
 
+cdef void share_device(
+    const State* state, Availability* availability, const Piece* piece, int64_t* gpus, int64_t parts
+) noexcept nogil:
+    cdef uint64_t bits = piece.bits
+    cdef uint32_t* used
+    cdef int node
+    while bits:
+        node, bits = piece.word * 64 + lowest_bit(bits), bits & (bits - 1)
+        used = availability.devices + <size_t>node * state.device_count + piece.device
+        gpus[node] -= used[0] == 0
+        used[0] += parts
+        gpus[node] += used[0] == 0
+
+
 cdef void share(const State* state, Availability* availability, const Plan* plan, int sign) noexcept nogil:
     cdef const Piece* piece
     cdef const Need* need
@@ -31,7 +45,9 @@ cdef void share(const State* state, Availability* availability, const Plan* plan
     for need in plan.needs[:plan.need_count]:
         available = availability.amounts + column(state, need.resource)
         for piece in plan.pieces[:plan.count]:
-            if piece.role == need.role:
+            if piece.role == need.role and need.amount < 0:
+                share_device(state, availability, piece, available, -sign * need.amount * piece.each)
+            elif piece.role == need.role:
                 amount, bits = sign * need.amount * piece.each, piece.bits
                 while bits:
                     available[piece.word * 64 + lowest_bit(bits)] -= amount
@@ -75,8 +91,11 @@ cdef int availability_in(
     Arena* arena, const State* state, Availability* out, const Availability* availability, bint columns
 ) except -1 nogil:
     out[0] = Availability(
-        bits_in(arena, state, availability.idle), availability.shared, availability.sharers, availability.amounts
+        bits_in(arena, state, availability.idle), availability.shared, availability.sharers, availability.amounts,
+        availability.devices,
     )
+    if columns and state.device_count:
+        out.devices = <uint32_t*>copied(arena, availability.devices, devices_size(state))
     if columns:
         out.amounts = <int64_t*>copied(arena, availability.amounts, column(state, state.resources) * sizeof(int64_t))
         out.shared = bits_in(arena, state, NULL if availability.sharers == NULL else availability.shared)
@@ -146,6 +165,17 @@ cdef Allocation* new_allocation(State* state, const Plan* plan, int names, int s
             allocation.plan.pieces + plan.count, plan.needs, plan.need_count * sizeof(Need)
         )
     return allocation
+
+
+cdef int copy_allocations(State* state, const State* source, bint scheduled) except -1 nogil:
+    cdef const Allocation* allocation
+    cdef Allocation* twin
+    for allocation in source.allocations[:source.allocation_count]:
+        twin = new_allocation(state, &allocation.plan, allocation.names, 1)
+        twin.serial, twin.scheduled = allocation.serial, scheduled and allocation.scheduled
+        enlist(state, twin)
+    state.sharing, state.commits, state.changes = source.sharing, source.commits, source.changes
+    return 0
 
 
 cdef void count_sharing(State* state, const Plan* plan, int sign) noexcept nogil:

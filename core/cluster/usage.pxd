@@ -1,16 +1,24 @@
-# What a plan is charged: its members' requests, and for a whole node all that the node has.
+# What a plan is charged: its members' requests, and for a whole node all that the node has. GPUs are charged in
+# parts of WHOLE_DEVICE, so that shares add up exactly.
 
 from libc.stdint cimport int64_t
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, popcount
 from gangsched._core.cluster.request cimport Request
-from gangsched._core.cluster.state cimport Plan, State
+from gangsched._core.cluster.state cimport WHOLE_DEVICE, Plan, State
 
 # A sum of capacities can pass 64 bits.
 cdef extern from *:
     ctypedef long long Total "__int128"
 
+cdef inline int64_t unit_of(const State* state, int resource) noexcept nogil:
+    """The charge for one of the resource."""
+    return WHOLE_DEVICE if state.divisible >> resource & 1 else 1
+
 cdef Total charge_of(const State* state, const Plan* plan, int resource) noexcept nogil
+
+# In the resource's own units, and without any shares.
+cdef Total units_of(const State* state, const Plan* plan, int resource) noexcept nogil
 
 # In a resource, or for -1 in nodes, of which a member that shares one takes its largest share of any resource.
 cdef double weight_of(const State* state, const Plan* plan, int resource) noexcept nogil

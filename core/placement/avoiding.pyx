@@ -24,7 +24,7 @@ cdef int score(void* context, const void* query, const int32_t* nodes, int count
 
 
 cdef Policy avoiding(Avoided* avoided) noexcept nogil:
-    return Policy(SCORED, 0, score, avoided)
+    return Policy(SCORED, 0, score, avoided, NULL)
 
 
 cdef bint avoids_simply(const Query* query, int index) noexcept nogil:

@@ -1,9 +1,8 @@
 """The most common plans, read from an index."""
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, kernels, lowest_bit, lowest_bits, popcount
-from gangsched._core.cluster.state cimport Level
 from gangsched._core.placement.domain_counts cimport add_members
 from gangsched._core.placement.room_index cimport BUCKETS, bucket, first_bucket
 
@@ -46,7 +45,7 @@ cdef void take_lowest_of(
         if count > members:
             bits, count = lowest_bits(bits, members), members
         if count:
-            out.pieces[out.count] = Piece(bits, leaves.span_word[span], role, 0)
+            out.pieces[out.count] = Piece(bits, leaves.span_word[span], role, 0, 0)
             out.count += 1
         members, span = members - count, span + 1
 

@@ -36,16 +36,22 @@ cdef inline int64_t total_room(const Candidates* found) noexcept nogil:
         total += found.each[i]
     return total
 
-cdef inline void add_members(Plan* plan, int role, int node, int members, bint whole) noexcept nogil:
-    cdef Piece piece = Piece(<uint64_t>1 << (node & 63), node >> 6, role, 0 if whole else members)
+cdef inline void add_piece(Plan* plan, Piece piece) noexcept nogil:
     cdef Piece* last = plan.pieces + plan.count - 1
-    plan.members += members
-    if plan.count and last.word == piece.word and last.role == role and last.each == piece.each:
-        if not last.bits & piece.bits:
+    if plan.count and last.word == piece.word and last.role == piece.role and last.each == piece.each:
+        if last.device == piece.device and not last.bits & piece.bits:
             last.bits |= piece.bits
             return
     last[1] = piece
     plan.count += 1
+
+cdef inline void add_members(Plan* plan, int role, int node, int members, bint whole) noexcept nogil:
+    plan.members += members
+    add_piece(plan, Piece(<uint64_t>1 << (node & 63), node >> 6, role, 0, 0 if whole else members))
+
+cdef inline void add_members_on(Plan* plan, int role, int node, int device, int members) noexcept nogil:
+    plan.members += members
+    add_piece(plan, Piece(<uint64_t>1 << (node & 63), node >> 6, role, device, members))
 
 # Adds the lowest nodes of a & b as whole nodes. Returns how many there were, up to `members`.
 cdef int add_lowest(

@@ -3,7 +3,8 @@
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memset
 
-from gangsched._core.bitmap.simd.kernels cimport AND, OR, SPARE_INDICES, kernels, popcount, set_bit
+from gangsched._core.bitmap.simd.kernels cimport AND, OR, SPARE_INDICES, kernels, lowest_bit, popcount, set_bit
+from gangsched._core.cluster.devices cimport has_room_for_share, share_among, shares_that_fit
 from gangsched._core.cluster.request cimport usable
 from gangsched._core.cluster.state cimport Level, Need, column
 from gangsched._core.placement.room_index cimport BUCKETS, RoomIndex, first_bucket, index_for
@@ -44,10 +45,20 @@ cdef void keep_roomy(
     const State* state, const Role* role, const Availability* availability, uint64_t* bits, int first, int words
 ) noexcept nogil:
     cdef const Need* need
+    cdef uint64_t left
+    cdef int word
     for need in role.needs[:role.need_count]:
-        kernels.at_least(
-            bits + first, availability.amounts + column(state, need.resource) + first * 64, need.amount, words
-        )
+        if need.amount > 0:
+            kernels.at_least(
+                bits + first, availability.amounts + column(state, need.resource) + first * 64, need.amount, words
+            )
+    need = share_among(role.needs, role.need_count)
+    for word in range(first, first + words if need != NULL else first):
+        left = bits[word]
+        while left:
+            if not has_room_for_share(state, availability, need, word * 64 + lowest_bit(left)):
+                bits[word] &= ~(left & -left)
+            left &= left - 1
 
 
 cdef uint64_t* roomy_among(State* state, const RoomIndex* index, const uint64_t* allowed) except NULL nogil:
@@ -96,7 +107,10 @@ cdef void count_each(
     for i in range(count):
         each[i] = most
     for need in role.needs[:role.need_count]:
-        kernels.limit_room(each, nodes, count, availability.amounts + column(state, need.resource), need.amount)
+        if need.amount > 0:
+            kernels.limit_room(each, nodes, count, availability.amounts + column(state, need.resource), need.amount)
+        for i in range(count if need.amount < 0 else 0):
+            each[i] = min(each[i], shares_that_fit(state, availability, need, nodes[i]))
 
 
 cdef int make_room(State* state, uint64_t* bits, Candidates* out) except -1 nogil:

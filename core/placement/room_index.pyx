@@ -5,6 +5,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport AND, clear_bit, kernels, popcount, set_bit, words_for
+from gangsched._core.cluster.devices cimport shares_that_fit
 from gangsched._core.cluster.request cimport usable
 from gangsched._core.cluster.state cimport INDEXES, Level, column
 from gangsched._core.support.arena cimport Top, scratch
@@ -94,6 +95,9 @@ cdef inline int32_t members_on(const State* state, RoomIndex* index, int node) n
     cdef const Need* need
     cdef int64_t amount, most = INT32_MAX
     for need in index.needs[:index.need_count]:
+        if need.amount < 0:
+            most = min(most, shares_that_fit(state, &state.availability, need, node))
+            continue
         amount = state.availability.amounts[column(state, need.resource) + node]
         if amount < need.amount:
             return 0

@@ -4,9 +4,12 @@ from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, kernels, lowest_bit, set_bit
+from gangsched._core.cluster.devices cimport share_among
 from gangsched._core.cluster.request cimport Role
-from gangsched._core.cluster.state cimport MAX_DEPTH, Level, domain_of, scratch_bits
+from gangsched._core.cluster.state cimport MAX_DEPTH, MAX_DEVICES, Level, domain_of, scratch_bits
+from gangsched._core.placement.aligned cimport can_align, plan_aligned
 from gangsched._core.placement.avoiding cimport avoids_simply, plan_avoiding
+from gangsched._core.placement.by_device cimport assign_devices
 from gangsched._core.placement.by_index cimport plan_in_one_leaf, plan_on_fullest
 from gangsched._core.placement.by_score cimport best_scores, fill_best, fill_domains, score_nodes
 from gangsched._core.placement.distribute cimport (
@@ -16,7 +19,7 @@ from gangsched._core.placement.domain_counts cimport (
     Candidates, DomainCounts, LevelCounts, add_domain, add_lowest, add_members, count_each, count_up, has_topology,
     list_candidates, list_nodes, most_members, open_nodes, total_room,
 )
-from gangsched._core.placement.query cimport BEST_FIT, FIRST_FIT, RANDOM, SCORED, SPREAD, TIGHT, Rule
+from gangsched._core.placement.query cimport ALIGNED, BEST_FIT, FIRST_FIT, RANDOM, SCORED, SPREAD, TIGHT, Rule
 from gangsched._core.placement.room_index cimport RoomIndex, index_for
 from gangsched._core.support.arena cimport scratch
 from gangsched._core.support.interrupt cimport step_patiently
@@ -26,7 +29,7 @@ cdef int blank_plan(State* state, const Request* request, Plan* out) except -1 n
     cdef size_t pieces = 0
     cdef int i
     for i in range(request.role_count):
-        pieces += min(request.roles[i].size, state.nodes)
+        pieces += min(request.roles[i].size, <int64_t>state.nodes * (MAX_DEVICES if request.divides else 1))
     out[0] = Plan(<Piece*>scratch(&state.arena, pieces * sizeof(Piece)), request.needs, 0, request.need_count, 0)
     return 0
 
@@ -239,13 +242,26 @@ cdef int plan_by_index(Query* query, int number, bint tight, int64_t members, Pl
     return plan_on_fullest(state, index, number, members, out)
 
 
-cdef int64_t plan_role(Query* query, int index, int64_t least, int64_t most, Plan* out) except -1 nogil:
-    if most < least:
-        return 0
-    step_patiently(&query.state.patience)
+cdef inline int64_t plan_nodes(Query* query, int index, int64_t least, int64_t most, Plan* out) except -1 nogil:
     cdef Rule rule = BEST_FIT if query.policy == NULL else query.policy.rule
+    if rule == ALIGNED:
+        if can_align(query.state, &query.request.roles[index]):
+            return plan_aligned(query, index, least, most, out)
+        rule = BEST_FIT
     if rule in (BEST_FIT, TIGHT) and plan_by_index(query, index, rule == TIGHT, most, out):
         return most
     if rule == SCORED and avoids_simply(query, index):
         return plan_avoiding(query, index, least, most, out)
     return plan_by(query, index, rule, least, most, out)
+
+
+cdef int64_t plan_role(Query* query, int index, int64_t least, int64_t most, Plan* out) except -1 nogil:
+    cdef const Role* role = &query.request.roles[index]
+    cdef int first = out.count
+    if most < least:
+        return 0
+    step_patiently(&query.state.patience)
+    cdef int64_t members = plan_nodes(query, index, least, most, out)
+    if members and query.request.divides and share_among(role.needs, role.need_count) != NULL:
+        assign_devices(query, index, first, out)
+    return members

@@ -46,7 +46,7 @@ cdef inline int place_lowest(State* state, const Request* request, Allocation** 
     allocation.plan.members = members
     for i in range(count):  # By field, as a load that spans two of the kernel's stores would wait for both.
         bits, word = found[i].bits, found[i].word
-        pieces[i].bits, pieces[i].word, pieces[i].role, pieces[i].each = bits, word, 0, 0
+        pieces[i].bits, pieces[i].word, pieces[i].role, pieces[i].device, pieces[i].each = bits, word, 0, 0, 0
         idle[word] ^= bits
     enlist(state, allocation)
     out[0] = allocation

@@ -7,6 +7,7 @@ from gangsched._core.cluster.state cimport Availability, Plan
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.job_table cimport Cause, Job, JobTable, Kind, idle_nodes
 from gangsched._core.scheduler.queue.sorted_jobs cimport PARKED, BackfillFilter, Entry
+from gangsched._core.scheduler.timeline.horizon cimport Sharing
 from gangsched._core.scheduler.timeline.timeline cimport Timeline, open_timeline
 from gangsched._core.support.arena cimport Top
 
@@ -20,7 +21,7 @@ ctypedef struct Cycle:
     Availability soon
     Availability offer
 
-    bint ever_shared  # The table's, when it began.
+    Sharing ever_shared  # The table's, when it began.
     bint blocked  # Whether a job so far could fit, but not now.
     BackfillFilter filter  # What cannot start any more in this pass.
     const Total* shares  # In a fair order: what each team used as the pass began.

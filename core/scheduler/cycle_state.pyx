@@ -5,7 +5,9 @@ from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport kernels
 from gangsched._core.cluster.availability cimport intersect
-from gangsched._core.cluster.state cimport READY, Allocation, State, availability_in, column, occupy, vacate
+from gangsched._core.cluster.state cimport (
+    READY, Allocation, State, availability_in, column, devices_size, occupy, vacate,
+)
 from gangsched._core.scheduler.job_table cimport STOPPING, has_leavers, team_of
 from gangsched._core.scheduler.quota.limits cimport is_limited, note_charge, outlook_of
 from gangsched._core.scheduler.quota.teams cimport add_charge
@@ -55,6 +57,8 @@ cdef int refresh_offer(Cycle* cycle) except -1 nogil:
                 memcpy(cycle.offer.shared, state.availability.shared, state.words * sizeof(uint64_t))
                 memcpy(cycle.offer.sharers, state.availability.sharers, column(state, 1) * 4)
                 memcpy(cycle.offer.amounts, state.availability.amounts, column(state, state.resources) * 8)
+                if cycle.offer.devices != NULL:
+                    memcpy(cycle.offer.devices, state.availability.devices, devices_size(state))
         intersect(state, &cycle.offer, &cycle.soon)
     cycle.filter.free = kernels.count(state.marks[<int>READY], cycle.availability.idle, state.words)
     cycle.filter.refused = 0

@@ -7,11 +7,11 @@ from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 from gangsched._core.bitmap.simd.kernels cimport kernels
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport READY, Allocation, Plan, State
-from gangsched._core.placement.query cimport Policy
+from gangsched._core.placement.query cimport Placing, Policy
 from gangsched._core.placement.whole_nodes cimport release_quickly
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry, SortedJobs, insert, make_room, remove
 from gangsched._core.scheduler.quota.teams cimport Team
-from gangsched._core.scheduler.timeline.horizon cimport Horizon, is_beyond, shift
+from gangsched._core.scheduler.timeline.horizon cimport Horizon, Sharing, is_beyond, shift
 from gangsched._core.scheduler.timeline.windows cimport Windows
 from gangsched._core.support.arena cimport Arena
 from gangsched._core.support.interrupt cimport Patience
@@ -28,6 +28,9 @@ ctypedef enum Cause:
 
 ctypedef enum Order:
     FIFO, SHORTEST, FAIR, CUSTOM
+
+ctypedef enum Victims:
+    LOWEST, LEAST_LOST, CHOSEN
 
 # The depths that reserve nothing, and the one that reserves for all.
 cdef enum:
@@ -63,6 +66,7 @@ ctypedef struct Job:
     double estimate  # Infinite if there is none.
     double submitted  # With `serial`, its age.
     double started
+    double checkpointed  # When it last saved its work, as far as the host has said; or minus infinity.
     double ends  # By its estimate, once it runs.
     double rank  # Its key in the queue.
     int64_t serial
@@ -105,6 +109,12 @@ ctypedef struct UndoLog:
 # Writes a score for each of the queue's entries.
 ctypedef int (*ScoreQueue)(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 nogil
 
+# How long a waiting job is expected to run on these nodes. It is never more than its estimate.
+ctypedef double (*LengthOn)(void* host, int slot, const Plan* plan) noexcept nogil
+
+# The seconds since a running job's last checkpoint.
+ctypedef double (*Unsaved)(void* host, int slot) noexcept nogil
+
 # The jobs that a pass would otherwise have to look for: a list of them all, and how many there are of each kind.
 ctypedef struct Census:
     int32_t first
@@ -125,7 +135,13 @@ ctypedef struct JobTable:
     bint shortcuts  # Without them the decisions are the same, only slower. Tests run both ways.
     Order order
     ScoreQueue score_queue
-    void* order_context
+    Victims victims
+    ScoreQueue score_victims
+    void* order_context  # For those two: the scheduler, as Python has it.
+    Placing placing
+    Unsaved unsaved  # Or NULL, for a host that says when jobs have checkpointed.
+    LengthOn length_on  # Or NULL, if the nodes make no difference.
+    void* host
     double default_estimate
     int gpu  # The resource that counts GPUs, or -1.
     int spares
@@ -153,7 +169,7 @@ ctypedef struct JobTable:
     Census census
     int endless  # The jobs that have no estimate.
     bint all_plain  # Whether every gang so far has been, but for `near`.
-    bint ever_shared  # Whether copies of the room need columns.
+    Sharing ever_shared  # The most that any has needed. Copies of the room need columns for it.
 
     Team* teams
     Py_ssize_t team_count
@@ -215,6 +231,12 @@ cdef inline int idle_nodes(JobTable* table) noexcept nogil:
         table.idle = kernels.count(state.marks[<int>READY], state.availability.idle, state.words)
         table.counted = state.changes
     return table.idle
+
+cdef inline double end_on(const JobTable* table, int slot, const Plan* plan) noexcept nogil:
+    """Of a job that starts now."""
+    return (
+        table.now + (table.jobs[slot].estimate if table.length_on == NULL else table.length_on(table.host, slot, plan))
+    )
 
 cdef inline Team* team_of(const JobTable* table, const Job* job) noexcept nogil:
     return &table.teams[job.team] if job.team >= 0 else NULL

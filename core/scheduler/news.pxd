@@ -27,6 +27,9 @@ cdef inline Terms terms_of(const Job* job) noexcept nogil:
 cdef int submit(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil
 cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except -1 nogil
 
+# Enters a job that `graft_table` has copied, once it has this table's request and team.
+cdef int relist(JobTable* table, int slot) except -1 nogil
+
 # It changes the estimate, the priority, the team and the hold.
 cdef int update(JobTable* table, int slot, const Terms* terms) except -1 nogil
 cdef int retime(JobTable* table, int slot, double ends) except -1 nogil

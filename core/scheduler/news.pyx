@@ -11,6 +11,7 @@ from gangsched._core.scheduler.job_table cimport (
     make_room_to_run, note_news, queue_entry, running_entry, tally, unlist_running,
 )
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, insert, make_room, remove
+from gangsched._core.scheduler.timeline.horizon cimport DEVICE_SHARING, NODE_SHARING
 from gangsched._core.support.memory cimport reserve, zeroed
 
 
@@ -36,6 +37,14 @@ cdef inline void leave_kind(Kinds* kinds, const Job* job) noexcept nogil:
         kinds.used &= ~kind_of(job)
 
 
+cdef inline void note_request(JobTable* table, Job* job) noexcept nogil:
+    cdef const Request* bare = job.request.bare
+    job.kind = KINDS if bare.plain or not table.shortcuts else join_kind(&table.kinds, bare)
+    table.all_plain &= bare.plain
+    if bare.need_count and table.ever_shared != DEVICE_SHARING:
+        table.ever_shared = DEVICE_SHARING if bare.divides else NODE_SHARING
+
+
 cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil:
     """It waits, but is in no list or total yet."""
     cdef int slot = table.vacant
@@ -49,7 +58,7 @@ cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, i
     # Field by field: a whole Job would be built on the stack, and copying it from there stalls.
     cdef Job* job = &table.jobs[slot]
     job.request, job.allocation, job.surplus, job.claim, job.lost = request, NULL, NULL, NULL, NULL
-    job.estimate, job.started, job.ends = estimate_for(table, terms), NAN, INFINITY
+    job.estimate, job.started, job.ends, job.checkpointed = estimate_for(table, terms), NAN, INFINITY, -INFINITY
     job.rank, job.serial, job.tag = first_rank(table, job.estimate, terms.team), table.serial, tag
     job.touched, job.passed, job.priority, job.team = 0, 0, terms.priority, terms.team
     job.status, job.preemptible, job.preempts, job.held = WAITING, terms.preemptible, terms.preempts, terms.held
@@ -58,10 +67,8 @@ cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, i
         table.undated_count += 1
     else:
         job.submitted, job.undated = terms.submitted, -1
-    job.kind = KINDS if request.bare.plain or not table.shortcuts else join_kind(&table.kinds, request.bare)
+    note_request(table, job)
     table.serial += 1
-    table.all_plain &= request.bare.plain
-    table.ever_shared |= request.need_count != 0
     return slot
 
 
@@ -104,6 +111,18 @@ cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except
     list_job(table, slot)
     note_news(table)
     return slot
+
+
+cdef int relist(JobTable* table, int slot) except -1 nogil:
+    cdef Job* job = &table.jobs[slot]
+    make_room(&table.queue)
+    make_room_to_run(table)
+    if table.order != CUSTOM:
+        job.rank = first_rank(table, job.estimate, job.team)
+    note_request(table, job)
+    list_job(table, slot)
+    note_news(table)
+    return 0
 
 
 cdef int update(JobTable* table, int slot, const Terms* terms) except -1 nogil:

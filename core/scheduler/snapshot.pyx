@@ -1,9 +1,9 @@
-"""A copy of a scheduler to try a future on."""
+"""Copies of a scheduler."""
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from gangsched._core.cluster.state cimport Allocation, enlist, gs_add, keep, new_allocation
+from gangsched._core.cluster.state cimport copy_allocations, gs_add, keep
 from gangsched._core.scheduler.job_table cimport Job, Lost, UndoLog
 from gangsched._core.scheduler.queue.sorted_jobs cimport SortedJobs, copy_sorted_jobs
 from gangsched._core.scheduler.quota.teams cimport Team
@@ -12,20 +12,6 @@ from gangsched._core.support.arena cimport Arena, Top
 from gangsched._core.support.memory cimport allocate
 
 cdef int snapshots = 0
-
-
-cdef int copy_allocations(State* state, const State* source) except -1 nogil:
-    """Each keeps its slot. The state's counts move to a range of their own, as requests remember them."""
-    cdef const Allocation* allocation
-    cdef Allocation* twin
-    state.borrows, state.unindexed = True, source.unindexed
-    state.health = state.openings = state.versions = -((<int64_t>gs_add(&snapshots, 1) & 0x3fffffff) + 2 << 32)
-    for allocation in source.allocations[:source.allocation_count]:
-        twin = new_allocation(state, &allocation.plan, allocation.names, 1)
-        twin.serial = allocation.serial
-        enlist(state, twin)
-    state.sharing, state.commits, state.changes = source.sharing, source.commits, source.changes
-    return 0
 
 
 cdef void* duplicate(const void* source, size_t size) except NULL nogil:
@@ -59,7 +45,10 @@ cdef int copy_table(JobTable* out, State* state, const JobTable* source) except 
     out.windows, out.memory = Windows(NULL, 0, 0), Arena(NULL, Top(NULL, NULL))
     out.horizon.room.idle, out.horizon.kept, out.cycle = NULL, False, NULL
     memset(&out.log, 0, sizeof(UndoLog))
-    copy_allocations(state, source.state)
+    state.borrows, state.unindexed = True, source.state.unindexed
+    # The state's counts move to a range of their own, as requests remember them.
+    state.health = state.openings = state.versions = -((<int64_t>gs_add(&snapshots, 1) & 0x3fffffff) + 2 << 32)
+    copy_allocations(state, source.state, True)
     copy_jobs(out, source)
     out.undated = <int32_t*>duplicate(source.undated, source.undated_count * sizeof(int32_t))
     out.teams = <Team*>duplicate(source.teams, source.team_count * sizeof(Team))
@@ -69,4 +58,14 @@ cdef int copy_table(JobTable* out, State* state, const JobTable* source) except 
     copy_sorted_jobs(&out.preemptible, &source.preemptible)
     for window in source.windows.windows[:source.windows.count]:
         add_window(&out.windows, state, window.start, window.end, window.nodes, window.teams, window.team_count)
+    return 0
+
+
+cdef int graft_table(JobTable* out, const JobTable* source) except -1 nogil:
+    copy_allocations(out.state, source.state, True)
+    copy_jobs(out, source)
+    out.vacant, out.serial, out.newest_finished = source.vacant, source.serial, source.newest_finished
+    out.all_plain, out.ever_shared, out.decided = source.all_plain, source.ever_shared, source.decided
+    out.now, out.cycles, out.passes, out.attempts = source.now, source.cycles, source.passes, source.attempts
+    out.counted = -1
     return 0

@@ -7,9 +7,10 @@ from gangsched._core.bitmap.simd.kernels cimport AND, has_bit, kernels
 from gangsched._core.cluster.request cimport Role
 from gangsched._core.placement.domain_counts cimport Candidates, list_candidates
 from gangsched._core.placement.placing cimport fits
-from gangsched._core.placement.query cimport BEST_FIT, FITS, NO, SCORED, Policy, query_for
+from gangsched._core.placement.query cimport BEST_FIT, FITS, NO, SCORED, Policy
 from gangsched._core.scheduler.cycle_state cimport grant
-from gangsched._core.scheduler.job_table cimport ROOM, START, JobTable
+from gangsched._core.scheduler.job_table cimport ROOM, START, JobTable, end_on
+from gangsched._core.scheduler.placing_job cimport query_of_job
 from gangsched._core.scheduler.quota.allowance cimport covers_any, fits_within, plan_within
 from gangsched._core.scheduler.timeline.pools cimport pool_around, spare_between
 from gangsched._core.scheduler.timeline.reserving cimport expect_start, note_start, time_reservations
@@ -105,7 +106,7 @@ cdef int find_witness(
     cdef Query usual = bare_query(query)
     usual.most = usual.request.min_size
     cdef Query spared = usual, frugal = usual
-    cdef Policy scored = Policy(SCORED, 0, NULL, NULL)
+    cdef Policy scored = Policy(SCORED, 0, NULL, NULL, NULL)
     if plan_within(&usual, allowance, out) != FITS:
         return NO if allowance == NULL else DOUBTED
     if is_harmless(timeline, out, end):
@@ -181,7 +182,7 @@ cdef int try_to_start(Cycle* cycle, int slot, const Allowance* allowance) except
     cdef JobTable* table = cycle.table
     cdef Timeline* timeline = &cycle.timeline
     cdef const Job* job = &table.jobs[slot]
-    cdef Query query = query_for(table.state, job.request, cycle.availability, &table.policy)
+    cdef Query query = query_of_job(table, slot, cycle.availability)
     cdef double ends = table.now + job.estimate, end = span_end(timeline, table.now, ends)
     cdef Plan found
     cdef int answer
@@ -198,6 +199,7 @@ cdef int try_to_start(Cycle* cycle, int slot, const Allowance* allowance) except
         answer = plan_freely(cycle, &query, allowance, &found)
     if answer == FITS:
         if timeline.timed:
+            end = span_end(timeline, table.now, end_on(table, slot, &found))
             expect_start(timeline, &found, end)
         grant(cycle, slot, START, ROOM, &found, &found)
         if timeline.timed:

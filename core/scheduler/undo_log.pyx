@@ -6,8 +6,8 @@ from libc.string cimport memcmp, memcpy
 
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, charge, drop, keep, mark_nodes, new_allocation
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, FAILURE, FAIR, RUNNING, START, STOP, STOPPING, Decision, Job, UndoLog, count_ahead, let_go, list_running,
-    make_room_to_run, queue_entry, tally, unlist_running,
+    CLAIM, FAILURE, FAIR, RUNNING, START, STOP, STOPPING, Decision, Job, UndoLog, count_ahead, end_on, let_go,
+    list_running, make_room_to_run, queue_entry, tally, unlist_running,
 )
 from gangsched._core.scheduler.queue.cursor cimport share_wanted
 from gangsched._core.scheduler.queue.sorted_jobs cimport remove
@@ -49,7 +49,7 @@ cdef int decide(
         job.surplus = log.unused[1]
         charge(table.state, job.surplus)
     if kind == START:
-        job.started, job.ends = table.now, table.now + job.estimate
+        job.started, job.ends = table.now, end_on(table, slot, plan)
         list_running(table, slot)
     if cause == FAILURE:
         job.lost = NULL

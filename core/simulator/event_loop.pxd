@@ -16,7 +16,7 @@ ctypedef struct Jobs:
     const int64_t* order  # The rows by submit time.
     const double* submit
     const int64_t* size
-    Request** requests  # Without them, a job takes `size` whole nodes.
+    const int32_t* gang  # Its number. Without these, a job takes `size` whole nodes.
     const int32_t* priority
     const int32_t* team
     const char* preemptible
@@ -32,10 +32,15 @@ ctypedef struct Replay:
     Host host
     Faults faults
     Py_ssize_t arrived
-    NodeFilter* anywhere
+    # Requests are made when they are first needed. `compile` is called with a gang's number, and returns an address.
+    Request** by_gang
+    void* compile
     Plain** by_size
+    NodeFilter* anywhere
     double capacity  # The weight that is there to use, when no node is down.
-    double now
+    double now  # The last instant.
+    double due  # When the rules changed, which calls for a pass; or infinity.
+    bint unsettled  # Whether the passes of the last instant have yet to come to an end.
     Unused so_far
     Unused to_last_end
     int64_t struck_by_last_end
@@ -49,4 +54,10 @@ ctypedef struct Replay:
     int64_t patience
     int64_t restless
 
-cdef int run_replay(Replay* replay) except -1 nogil
+cdef Request* request_of(Replay* replay, int64_t row) except NULL nogil
+
+# Whether nothing is left to happen.
+cdef bint is_over(const Replay* replay) noexcept nogil
+
+# Through all instants up to `until`. After any error but a lack of memory, `undo_pass` leaves it fit to go on.
+cdef int run_replay(Replay* replay, double until) except -1 nogil

@@ -8,8 +8,8 @@ from gangsched._core.scheduler.cycle cimport has_work, run_pass
 from gangsched._core.scheduler.job_table cimport CLAIM, FAILURE, Decision, JobTable
 from gangsched._core.scheduler.news cimport Terms
 from gangsched._core.scheduler.timeline.windows cimport next_window_end
-from gangsched._core.simulator.faults cimport begin_faults, heal, next_fault, strike
-from gangsched._core.simulator.host cimport CONFIRM, EVENTS, admit, carry_out, handle
+from gangsched._core.simulator.faults cimport heal, next_fault, strike
+from gangsched._core.simulator.host cimport CONFIRM, EVENTS, admit, carry_out, find_speeds, handle
 from gangsched._core.simulator.runs cimport expect_runs
 from gangsched._core.support.event_heap cimport Event, pop
 from gangsched._core.support.memory cimport zeroed
@@ -19,9 +19,16 @@ cdef enum:
     MAX_IDLE_FAULTS = 100000
 
 
-cdef inline Request* request_of(Replay* replay, int64_t row) except NULL nogil:
-    if replay.jobs.requests != NULL:
-        return replay.jobs.requests[row]
+cdef Request* compile_gang(Replay* replay, int gang) except NULL with gil:
+    replay.by_gang[gang] = <Request*><size_t>(<object>replay.compile)(gang)
+    return replay.by_gang[gang]
+
+
+cdef Request* request_of(Replay* replay, int64_t row) except NULL nogil:
+    cdef Request* request
+    if replay.jobs.gang != NULL:
+        request = replay.by_gang[replay.jobs.gang[row]]
+        return request if request != NULL else compile_gang(replay, replay.jobs.gang[row])
     cdef int size = min(replay.jobs.size[row], replay.host.table.state.nodes + 1)
     if replay.by_size[size] == NULL:
         replay.by_size[size] = <Plain*>zeroed(sizeof(Plain))
@@ -36,6 +43,7 @@ cdef inline double next_submit(const Replay* replay) noexcept nogil:
 cdef int submit_next(Replay* replay) except -1 nogil:
     cdef const Jobs* jobs = &replay.jobs
     cdef int64_t row = jobs.order[replay.arrived]
+    cdef Request* request = request_of(replay, row)
     replay.arrived += 1
     if jobs.shut_out and jobs.shut_out[row]:
         return 0
@@ -43,7 +51,7 @@ cdef int submit_next(Replay* replay) except -1 nogil:
         0, jobs.submit[row], jobs.priority[row] if jobs.priority else 0, jobs.team[row] if jobs.team else -1,
         jobs.preemptible[row] if jobs.preemptible else True, True, False,
     )
-    return admit(&replay.host, row, request_of(replay, row), &terms)
+    return admit(&replay.host, row, request, &terms)
 
 
 cdef inline double next_opening(const Replay* replay) noexcept nogil:
@@ -52,12 +60,15 @@ cdef inline double next_opening(const Replay* replay) noexcept nogil:
     return next_window_end(&table.windows, replay.now) if table.windows.count and has_work(table) else INFINITY
 
 
-cdef bint is_over(Replay* replay) noexcept nogil:
+cdef inline bint is_busy(const Replay* replay) noexcept nogil:
+    return replay.host.table.running.count or replay.arrived < replay.jobs.count
+
+
+cdef bint is_over(const Replay* replay) noexcept nogil:
     cdef const JobTable* table = replay.host.table
-    if table.running.count or replay.arrived < replay.jobs.count:
-        replay.busy_at = replay.faults.drawn
+    if is_busy(replay) or replay.unsettled:
         return False
-    if table.queue.count and next_opening(replay) < INFINITY:
+    if table.queue.count and min(next_opening(replay), replay.due) < INFINITY:
         return False
     # Even a fault can let a job start, by moving a spare or by setting the job before it aside.
     if table.queue.count and (replay.faults.open or replay.faults.seen < replay.faults.count):
@@ -72,20 +83,28 @@ cdef int call_monitor(Replay* replay, double now) except -1 with gil:
     return 0
 
 
-cdef int advance(Replay* replay) except -1 nogil:
-    """To the next instant, and through its events."""
-    cdef Host* host = &replay.host
-    cdef double now = min(next_submit(replay), next_fault(&replay.faults), next_opening(replay))
-    cdef Event event
-    if host.heap.count:
-        now = min(now, host.heap.events.time)
-    replay.effort += 1 + host.table.queue.count // 128  # A pass may rank the whole queue, and attempt nothing.
-    if now > replay.monitor_at or replay.effort + host.table.attempts > 0:
+cdef inline double next_instant(const Replay* replay) noexcept nogil:
+    cdef double now = min(next_submit(replay), next_fault(&replay.faults), next_opening(replay), replay.due)
+    return min(now, replay.host.heap.events.time) if replay.host.heap.count else now
+
+
+cdef inline int advance(Replay* replay, double now) except -1 nogil:
+    replay.effort += 1 + replay.host.table.queue.count // 128  # A pass may rank the whole queue, and attempt nothing.
+    if now > replay.monitor_at or replay.effort + replay.host.table.attempts > 0:
         call_monitor(replay, now)
-        replay.effort = -host.table.attempts - 10000
-    replay.so_far.idle += (now - replay.now) * (replay.capacity - host.held - replay.faults.down)
+        replay.effort = -replay.host.table.attempts - 10000
+    replay.so_far.idle += (now - replay.now) * (replay.capacity - replay.host.held - replay.faults.down)
     replay.so_far.down += (now - replay.now) * replay.faults.down
-    replay.now = now
+    replay.now, replay.unsettled = now, True
+    if replay.due <= now:
+        replay.due = INFINITY
+    return 0
+
+
+cdef inline int take_events(Replay* replay) except -1 nogil:
+    cdef Host* host = &replay.host
+    cdef double now = replay.now
+    cdef Event event
     while host.heap.count and host.heap.events.time <= now:
         event = host.heap.events[0]  # Copying what `pop` returns would stall.
         pop(&host.heap)
@@ -98,7 +117,11 @@ cdef int advance(Replay* replay) except -1 nogil:
     if next_fault(&replay.faults) <= now:
         strike(&replay.faults, host, now)
         replay.restless = 0
-    while next_submit(replay) <= now:
+    return 0
+
+
+cdef inline int take_submits(Replay* replay) except -1 nogil:
+    while next_submit(replay) <= replay.now:
         submit_next(replay)
         replay.restless = 0
     return 0
@@ -119,6 +142,7 @@ cdef int call_guard(Replay* replay) except -1 with gil:
 
 cdef inline int settle(Replay* replay) except -1 nogil:
     cdef JobTable* table = replay.host.table
+    cdef bint has_speeds = replay.host.speeds.levels or replay.host.speeds.ask != NULL
     cdef int64_t news
     while has_work(table):
         run_pass(table, replay.now)
@@ -126,22 +150,33 @@ cdef inline int settle(Replay* replay) except -1 nogil:
             replay.restless += 1
             if replay.restless > replay.patience:
                 call_guard(replay)
+            if has_speeds:
+                find_speeds(&replay.host)
         news = table.news
         carry_out(&replay.host, replay.now)
-        # An elastic job's end is known only once it has its members. Where short cuts bear on `again`, they must
-        # not decide whether a pass at this instant sees that.
-        if not (table.again or (table.news != news and (table.depth > 1 or not table.all_plain))):
+        # A job's end may be known only once it has its nodes. Where short cuts bear on `again`, they must not decide
+        # whether a pass at this instant sees that.
+        if not (table.again or (table.news != news and (table.depth > 1 or has_speeds or not table.all_plain))):
             break
     return 0
 
 
-cdef int run_replay(Replay* replay) except -1 nogil:
-    expect_runs(&replay.host.runs, replay.jobs.count)
-    replay.now, replay.host.last_end = next_submit(replay), -INFINITY
-    begin_faults(&replay.faults, replay.now)
+cdef int run_replay(Replay* replay, double until) except -1 nogil:
+    cdef double now
+    if until == INFINITY:
+        expect_runs(&replay.host.runs, replay.jobs.count - replay.arrived)
     while not is_over(replay):
-        advance(replay)
+        if not replay.unsettled:
+            now = next_instant(replay)
+            if now > until:
+                break
+            if is_busy(replay):
+                replay.busy_at = replay.faults.drawn
+            advance(replay, now)
+            take_events(replay)
+        take_submits(replay)
         settle(replay)
+        replay.unsettled = False
         if replay.host.last_end == replay.now:
             replay.to_last_end, replay.struck_by_last_end = replay.so_far, replay.faults.struck
     return 0

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from gangsched._core.bitmap.simd.kernels cimport Piece
 from gangsched._core.cluster.state cimport Plan
-from gangsched._core.simulator.runs cimport Runs, add_run, check_jobs, export_runs, free_runs
+from gangsched._core.simulator.runs cimport FINISHED, Runs, add_run, check_jobs, end_run, export_runs, free_runs
 from gangsched._core.support.event_heap cimport EventHeap, pop, push
 from gangsched._core.support.interrupt cimport Patience, step_patiently
 from gangsched._core.support.memory cimport data_of
@@ -49,11 +49,12 @@ cdef int start(Pods* pods, int64_t job, double now) except -1 nogil:
     cdef int _pod, node = pods.last[job]
     for _pod in range(pods.held[job]):
         if plan.count == 0 or plan.pieces[plan.count - 1].word != node >> 6:
-            plan.pieces[plan.count] = Piece(0, node >> 6, 0, 0)
+            plan.pieces[plan.count] = Piece(0, node >> 6, 0, 0, 0)
             plan.count += 1
         plan.pieces[plan.count - 1].bits |= <uint64_t>1 << (node & 63)
         node = pods.before[node]
-    add_run(&pods.runs, job, now, now + pods.runtime[job], &plan, plan.members)
+    cdef Py_ssize_t index = add_run(&pods.runs, job, now, &plan, plan.members, plan.members)
+    end_run(&pods.runs, index, now + pods.runtime[job], FINISHED)
     return push(&pods.ends, now + pods.runtime[job], job)
 
 
@@ -122,7 +123,7 @@ def replay_pods(nodes, order, submit, runtime, size):
     try:
         with nogil:
             run(&pods)
-        return *export_runs(&pods.runs), held, pods.last_change
+        return *export_runs(&pods.runs)[:2], held, pods.last_change
     finally:
         free(pods.ends.events)
         free_runs(&pods.runs)

@@ -11,28 +11,30 @@ import numpy as np
 
 from gangsched._core.cluster.pieces import PIECE
 
-RUN = np.dtype(
-    [("job", "i8"), ("start", "f8"), ("end", "f8"), ("first_piece", "i8"), ("weight", "f8"), ("outcome", "i8")]
-)
+RUN = np.dtype([
+    ("job", "i8"), ("start", "f8"), ("end", "f8"), ("first_piece", "i8"), ("weight", "f8"), ("outcome", "i4"),
+    ("nodes_needed", "i4"),
+])
+EVENT = np.dtype([("time", "f8"), ("serial", "i8"), ("subject", "i8")])
 
 
 cdef int expect_runs(Runs* runs, Py_ssize_t count) except -1 nogil:
-    runs.runs = <Run*>allocate(count * sizeof(Run))
-    runs.pieces = <Piece*>allocate(8 * count * sizeof(Piece))
-    runs.capacity, runs.piece_capacity = count, 8 * count
+    if runs.runs == NULL and runs.pieces == NULL:
+        runs.runs, runs.capacity = <Run*>allocate(count * sizeof(Run)), count
+        runs.pieces, runs.piece_capacity = <Piece*>allocate(8 * count * sizeof(Piece)), 8 * count
     return 0
 
 
 cdef Py_ssize_t add_run(
-    Runs* runs, int64_t job, double start, double end, const Plan* plan, double weight
+    Runs* runs, int64_t job, double start, const Plan* plan, double weight, int64_t nodes_needed
 ) except -1 nogil:
     reserve(&runs.runs, &runs.capacity, runs.count + 1, sizeof(Run))
     reserve(&runs.pieces, &runs.piece_capacity, runs.piece_count + plan.count, sizeof(Piece))
-    runs.runs[runs.count] = Run(job, start, end, runs.piece_count, weight, FINISHED)
+    runs.runs[runs.count] = Run(job, start, start, runs.earlier_pieces + runs.piece_count, weight, OPEN, nodes_needed)
     memcpy(runs.pieces + runs.piece_count, plan.pieces, plan.count * sizeof(Piece))
     runs.piece_count += plan.count
     runs.count += 1
-    return runs.count - 1
+    return runs.earlier + runs.count - 1
 
 
 @cython.final
@@ -50,21 +52,29 @@ cdef class Memory:
         free(self.block)
 
 
-cdef array_from(void** block, Py_ssize_t count, dtype):
-    if count == 0:
-        return np.empty(0, dtype)
+cdef array_from(void** block, Py_ssize_t* count, Py_ssize_t* capacity, dtype):
     cdef Memory memory = Memory()
-    memory.block, memory.size, block[0] = block[0], count * dtype.itemsize, NULL
-    return np.frombuffer(memory, dtype)
+    memory.block, memory.size, block[0], count[0], capacity[0] = block[0], count[0] * dtype.itemsize, NULL, 0, 0
+    return np.frombuffer(memory, dtype) if memory.size else np.empty(0, dtype)
+
+
+cdef export_events(EventHeap* events):
+    return array_from(<void**>&events.events, &events.count, &events.capacity, EVENT)
 
 
 cdef tuple export_runs(Runs* runs):
-    return array_from(<void**>&runs.runs, runs.count, RUN), array_from(<void**>&runs.pieces, runs.piece_count, PIECE)
+    runs.earlier, runs.earlier_pieces = runs.earlier + runs.count, runs.earlier_pieces + runs.piece_count
+    return (
+        array_from(<void**>&runs.runs, &runs.count, &runs.capacity, RUN),
+        array_from(<void**>&runs.pieces, &runs.piece_count, &runs.piece_capacity, PIECE),
+        export_events(&runs.late),
+    )
 
 
 cdef void free_runs(Runs* runs) noexcept nogil:
     free(runs.runs)
     free(runs.pieces)
+    free(runs.late.events)
 
 
 cdef int check_times(str name, const double* times, Py_ssize_t count, double low, double high) except -1:

@@ -8,6 +8,7 @@ from gangsched._analysis.fragmentation import fragmentation
 from gangsched._analysis.optimum import Optimum, optimum
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.explain import Explanation
+from gangsched._cluster.least_fragmentation import LeastFragmentation
 from gangsched._cluster.view import View
 from gangsched._config import __version__ as __version__
 from gangsched._config import get_include, show_config
@@ -18,12 +19,14 @@ from gangsched._model.gang import Gang
 from gangsched._model.node import Node
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
+from gangsched._model.share import Share
 from gangsched._model.trace import Trace
 from gangsched._scheduler.inspection import JobStatus
-from gangsched._scheduler.queue_view import QueueView
+from gangsched._scheduler.queue_view import QueueView, VictimView
 from gangsched._scheduler.scheduler import Decision, Scheduler
 from gangsched._sim.result import Result
 from gangsched._sim.simulate import simulate
+from gangsched._sim.simulation import Simulation
 from gangsched._sim.workload import generate_trace
 from gangsched.fanout._count import checked_stream as _checked_stream
 
@@ -41,6 +44,7 @@ _released_pickles.install()
 # The layers above the API are imported when one of their names is first used.
 _ELSEWHERE = {
     "Comparison": "gangsched._compare.comparison",
+    "Sizing": "gangsched._compare.sizing",
     "capacity": "gangsched._capacity.capacity",
     "compare": "gangsched._compare.compare",
     "load": "gangsched.formats._saved",
@@ -49,6 +53,7 @@ _ELSEWHERE = {
     "read_services": "gangsched.formats",
     "read_trace": "gangsched.formats",
     "save": "gangsched.formats._saved",
+    "size": "gangsched._compare.sizing",
     "write_report": "gangsched._report.publish",
 }
 
@@ -56,6 +61,7 @@ if _typing.TYPE_CHECKING:
     from gangsched._capacity.capacity import capacity
     from gangsched._compare.compare import compare
     from gangsched._compare.comparison import Comparison
+    from gangsched._compare.sizing import Sizing, size
     from gangsched._report.publish import write_report
     from gangsched.formats import read_cluster, read_services, read_trace
     from gangsched.formats._fault_logs import read_faults
@@ -82,6 +88,7 @@ __all__ = [
     "Faults",
     "Gang",
     "JobStatus",
+    "LeastFragmentation",
     "Node",
     "NodeSet",
     "Optimum",
@@ -91,7 +98,11 @@ __all__ = [
     "Reservation",
     "Result",
     "Scheduler",
+    "Share",
+    "Simulation",
+    "Sizing",
     "Trace",
+    "VictimView",
     "View",
     "capacity",
     "compare",
@@ -108,5 +119,6 @@ __all__ = [
     "save",
     "show_config",
     "simulate",
+    "size",
     "write_report",
 ]

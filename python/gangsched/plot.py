@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from gangsched import _checks
 from gangsched._compare import digest
+from gangsched._compare.sizing import Sizing
 from gangsched._report import draw
 from gangsched._report.subjects import Subject, timelines, totals
 from gangsched._report.traffic import against_nodes, over_time, sizes_up_to
@@ -34,7 +35,9 @@ __all__ = [
     "gpu_hours",
     "nodes",
     "queue_length",
+    "spanning",
     "utilization",
+    "waits_by_nodes",
     "waits_by_size",
     "watch_bytes",
     "watch_traffic",
@@ -128,6 +131,49 @@ def queue_length(results: Subject, *, ax: Axes | None = None) -> Axes:
         >>> ax = plot.queue_length(gs.simulate(gs.Cluster.uniform(4), gs.Trace([0, 0], [60, 60], [3, 2])))
     """
     return draw.queue_length(_some(timelines(results)), ax)
+
+
+def spanning(results: Subject, *, ax: Axes | None = None) -> Axes:
+    """Draws how many domains of each level jobs spanned, beside how many they needed.
+
+    Args:
+        results: A `Result`, a mapping from names to results, or a `Comparison`, of which the first seed is shown.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `results` is none of those.
+        ValueError: There is no result to plot, or the cluster has no topology.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> cluster = gs.Cluster.uniform(8, topology={"rack": 4})
+        >>> ax = plot.spanning(gs.simulate(cluster, gs.Trace([0, 0], [60, 60], [2, 4])))
+    """
+    return draw.spanning(_some(timelines(results)), ax)
+
+
+def waits_by_nodes(sizing: Sizing, *, ax: Axes | None = None) -> Axes:
+    """Draws the wait against the size of the cluster, with the target and the fewest nodes that meet it.
+
+    Args:
+        sizing: What `size` returned.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `sizing` is not a `Sizing`.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> ax = plot.waits_by_nodes(gs.size(gs.Trace([0, 0], [60, 60], [1, 2]), mean_wait=10))
+    """
+    _checks.instance("sizing", sizing, Sizing)
+    return draw.waits_by_nodes(sizing, ax)
 
 
 def waits_by_size(results: Subject, *, statistic: str = "mean", ax: Axes | None = None) -> Axes:

@@ -10,6 +10,8 @@ SAMPLE = Path(__file__).with_name("version-1.gangsched")
 SEQUEL = Path(__file__).with_name("version-1-sequel.json")
 SAMPLE_2 = Path(__file__).with_name("version-2.gangsched")
 SEQUEL_2 = Path(__file__).with_name("version-2-sequel.json")
+SAMPLE_3 = Path(__file__).with_name("version-3.gangsched")
+SEQUEL_3 = Path(__file__).with_name("version-3-sequel.json")
 
 
 def go_on(s):

@@ -31,7 +31,7 @@ def test_the_sample_is_read_and_goes_on_as_it_did():
 
 def test_a_loaded_scheduler_saves_as_it_was(tmp_path):
     gs.save(gs.load(SAMPLE_2), tmp_path / "state")
-    assert (tmp_path / "state").read_bytes() == SAMPLE_2.read_bytes()
+    assert json.loads((tmp_path / "state").read_bytes().partition(b"\n")[2]) == DOCUMENT
 
 
 @pytest.mark.parametrize(

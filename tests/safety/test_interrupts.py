@@ -112,7 +112,7 @@ CASES = {
     "replay": (
         idle,
         lambda s: gs.simulate(s.cluster, one_after_another(9000, 1), policy="random"),
-        "replay_gangs",
+        "_run",
     ),
     "pod by pod": (
         idle,

@@ -13,7 +13,8 @@
 typedef struct {
     uint64_t bits;
     uint16_t word;
-    uint16_t role;
+    uint16_t role : 10;
+    uint16_t device : 6; /* For members that take a share of one GPU. */
     int32_t each;
 } gs_piece;
 

@@ -7,6 +7,7 @@ cdef extern from "kernels.h" nogil:
         uint64_t bits
         uint16_t word
         uint16_t role
+        uint16_t device
         int32_t each
 
     ctypedef enum Op "gs_op":

@@ -50,11 +50,11 @@ GS_INLINE int gs_take(const uint64_t *a, const uint64_t *b, int words, int k, gs
             uint64_t bits = a[word] & b[word];
             int count = __builtin_popcountll(bits);
             if (count >= left) {
-                out[n] = (gs_piece){count == left ? bits : lowest(bits, left), (uint16_t)word, 0, 0};
+                out[n] = (gs_piece){count == left ? bits : lowest(bits, left), (uint16_t)word, 0, 0, 0};
                 *pieces = n + 1;
                 return k;
             }
-            out[n++] = (gs_piece){bits, (uint16_t)word, 0, 0};
+            out[n++] = (gs_piece){bits, (uint16_t)word, 0, 0, 0};
             left -= count;
         }
     }

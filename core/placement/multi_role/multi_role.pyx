@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from gangsched._core.bitmap.simd.kernels cimport AND, OR, SPARE_INDICES, Piece, has_bit, kernels
 from gangsched._core.cluster.request cimport Request, Role
 from gangsched._core.cluster.state cimport (
-    Availability, Need, State, column, copy_availability, domain_of, occupy, scratch_bits, vacate,
+    Availability, Need, State, amount_of, column, copy_availability, domain_of, occupy, scratch_bits, vacate,
 )
 from gangsched._core.placement.by_score cimport score_nodes
 from gangsched._core.placement.domain_counts cimport Candidates, add_domain, list_candidates, open_nodes, room_for
@@ -128,7 +128,7 @@ cdef double urgency(Work* work, int index, int order) except -1 nogil:
     while node < work.count - 1 and not has_bit(role.filter.usable, work.nodes[node]):
         node += 1
     for need in role.needs[:role.need_count]:
-        share = max(share, <double>need.amount / state.capacity[column(state, need.resource) + work.nodes[node]])
+        share = max(share, amount_of(need) / state.capacity[column(state, need.resource) + work.nodes[node]])
     return share
 
 
@@ -181,7 +181,10 @@ cdef int solve(Work* work) except -1 nogil:
                 break
         else:
             work.plan.count = work.plan.members = 0
-            answer = search(&work.query, work.counts, &work.budget, &work.plan)
+            if work.query.request.divides:  # The search knows nothing of devices.
+                answer = UNKNOWN
+            else:
+                answer = search(&work.query, work.counts, &work.budget, &work.plan)
     work.query.state.arena.top = top
     return answer
 

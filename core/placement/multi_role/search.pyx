@@ -68,7 +68,7 @@ cdef int enough_in_total(Query* query, const int32_t* roles, int count, const in
         if role.need_count:
             kernels.combine(OR, bits, bits, open_nodes(state, role, query.availability, query.allowed), state.words)
         for need in role.needs[:role.need_count]:
-            wanted[need.resource] += <double>need.amount * counts[roles[i]] * (1 - 1e-9)
+            wanted[need.resource] += <double>max(need.amount, 0) * counts[roles[i]] * (1 - 1e-9)
     count = kernels.indices(bits, state.words, nodes)
     for resource in range(state.resources):
         i = 0
@@ -122,7 +122,9 @@ cdef int32_t* all_roles(Query* query) except NULL nogil:
 cdef int might_fit(Query* query, const int64_t* counts) except -1 nogil:
     if not passes_bounds(query, all_roles(query), query.request.role_count, counts):
         return False
-    return query.request.role_count <= MANY_ROLES or not is_ruled_out(query, counts, BUDGET // 16)
+    if query.request.role_count <= MANY_ROLES or query.request.divides:
+        return True
+    return not is_ruled_out(query, counts, BUDGET // 16)
 
 
 cdef bint are_twins(const Search* search, int position, int a, int b) noexcept nogil:
@@ -182,7 +184,7 @@ cdef int give(Search* search, const Step* step, int at, int members, int64_t lef
     cdef int node = step.nodes[at]
     cdef Piece* piece = plan.pieces + plan.count
     piece[0] = Piece(
-        <uint64_t>1 << (node & 63), node >> 6, search.order[step.position], members if step.role.need_count else 0
+        <uint64_t>1 << (node & 63), node >> 6, search.order[step.position], 0, members if step.role.need_count else 0
     )
     cdef Plan one = Plan(piece, plan.needs, 1, plan.need_count, members)
     occupy(search.query.state, <Availability*>search.query.availability, &one)

@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, uint64_t
+from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, Piece, kernels
 from gangsched._core.cluster.availability cimport admits
@@ -12,16 +13,16 @@ from gangsched._core.cluster.state cimport (
 from gangsched._core.placement.query cimport FITS, Query, query_for
 from gangsched._core.scheduler.cycle_state cimport foresee, grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, has_leavers, idle_nodes, team_of,
+    CLAIM, LOWEST, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, has_leavers, idle_nodes, team_of,
 )
+from gangsched._core.scheduler.placing_job cimport query_of_job
+from gangsched._core.scheduler.preemption.choosing cimport choose_victims
 from gangsched._core.scheduler.preemption.claims cimport count_claim
-from gangsched._core.scheduler.preemption.trial cimport Trial, find_victims
-from gangsched._core.scheduler.preemption.victims cimport (
-    Exposure, Victim, VictimCursor, may_stop, measure_exposure, open_victims,
-)
-from gangsched._core.scheduler.quota.allowance cimport covers_any, fits_within, plan_within
+from gangsched._core.scheduler.preemption.trial cimport Trial, find_victims, stands_above
+from gangsched._core.scheduler.preemption.victims cimport Exposure, Victim, VictimCursor, measure_exposure, open_victims
+from gangsched._core.scheduler.quota.allowance cimport allowance_size, covers_any, fits_within, plan_within
 from gangsched._core.scheduler.quota.limits cimport Outlook, allowance_soon, is_limited, note_charge, outlook_of
-from gangsched._core.scheduler.quota.standing cimport BORROWING, has_fixed_tier, tier_with
+from gangsched._core.scheduler.quota.standing cimport BORROWING, has_fixed_tier
 from gangsched._core.scheduler.repair.segments cimport FIXED, KEPT, WHOLE, join
 from gangsched._core.scheduler.starting cimport narrow_filter
 from gangsched._core.scheduler.timeline.pools cimport spare_between
@@ -146,23 +147,10 @@ cdef int prefer_freed_nodes(Trial* trial, Query* query) except -1 nogil:
     return 0
 
 
-cdef int stands_above(Trial* trial, Tier entitled, const Plan* plan) except -1 nogil:
-    """Whether, on these nodes, the job would stand above all that it stops."""
-    cdef JobTable* table = trial.table
-    cdef Tier tier = <Tier>tier_with(table, trial.job - table.jobs, plan)
-    cdef const Victim* victim
-    for victim in trial.victims[:trial.count]:
-        if victim.stopped and not may_stop(
-            trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier
-        ):
-            return False
-    return True
-
-
 cdef int plan_claim(Trial* trial, Tier entitled, Plan* out) except -1 nogil:
     cdef JobTable* table = trial.table
     cdef const Job* job = trial.job
-    cdef Query query = query_for(table.state, job.request, &trial.availability, &table.policy)
+    cdef Query query = query_of_job(table, job - table.jobs, &trial.availability)
     cdef Query anyhow = trial.query
     query.allowed, anyhow.most = trial.query.allowed, job.request.size
     if not stands_above(trial, entitled, &trial.witness):
@@ -220,11 +208,27 @@ cdef int claim_room(Cycle* cycle, Trial* trial, int slot, const Plan* claim) exc
     return True
 
 
+cdef int settle_victims(Trial* trial, Tier entitled) except -1 nogil:
+    """Whether a job can preempt never depends on the rule for victims, which is asked only once it can."""
+    cdef JobTable* table = trial.table
+    cdef VictimCursor victims
+    open_victims(&victims, table, trial.job - table.jobs, entitled)
+    if table.victims == LOWEST:
+        return find_victims(trial, &victims)
+    cdef Trial fresh = trial[0]
+    cdef Allowance allowance
+    if trial.allowance != NULL:
+        memcpy(&allowance, trial.allowance, allowance_size(table.state))
+    if not (find_victims(trial, &victims) and stands_above(trial, entitled, &trial.witness)):
+        return False
+    choose_victims(trial, &fresh, &allowance if fresh.allowance != NULL else NULL, entitled)
+    return True
+
+
 cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef const Job* job = &table.jobs[slot]
     cdef const Outlook* outlook
-    cdef VictimCursor victims
     cdef Allowance limit
     cdef Trial trial
     cdef Plan claim
@@ -233,9 +237,8 @@ cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) ex
         allowance_soon(table, team_of(table, job), &limit)
         allowance, outlook = &limit, outlook_of(table, team_of(table, job))
         trial.credit_after = outlook.shadow if outlook.extra != NULL else -INFINITY
-    open_victims(&victims, table, slot, entitled)
     cdef bint done = (
-        open_trial(cycle, &trial, slot, allowance) and find_victims(&trial, &victims)
+        open_trial(cycle, &trial, slot, allowance) and settle_victims(&trial, entitled)
         and plan_claim(&trial, entitled, &claim) and claim_room(cycle, &trial, slot, &claim)
     )
     table.state.arena.top = cycle.floor

@@ -9,6 +9,7 @@ from gangsched._core.placement.query cimport Query
 from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.preemption.victims cimport Victim, VictimCursor
 from gangsched._core.scheduler.quota.allowance cimport Allowance
+from gangsched._core.scheduler.quota.standing cimport Tier
 
 ctypedef struct Trial:
     JobTable* table
@@ -26,3 +27,6 @@ ctypedef struct Trial:
 
 # Returns whether the job can be made to fit. If so, the victims say what each must give up.
 cdef int find_victims(Trial* trial, VictimCursor* cursor) except -1 nogil
+
+# Whether, on these nodes, the job would stand above all that it stops.
+cdef int stands_above(Trial* trial, Tier entitled, const Plan* plan) except -1 nogil

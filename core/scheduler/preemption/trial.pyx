@@ -10,8 +10,9 @@ from gangsched._core.cluster.state cimport (
 )
 from gangsched._core.placement.query cimport FITS
 from gangsched._core.placement.single_role cimport blank_plan
-from gangsched._core.scheduler.preemption.victims cimport next_victim
+from gangsched._core.scheduler.preemption.victims cimport may_stop, next_victim
 from gangsched._core.scheduler.quota.allowance cimport covers_plan, plan_within
+from gangsched._core.scheduler.quota.standing cimport BORROWING, tier_with
 from gangsched._core.scheduler.quota.teams cimport add_charge
 from gangsched._core.scheduler.repair.segments cimport FIXED, KEPT, WHOLE, Segment, join, split
 from gangsched._core.scheduler.timeline.sparing cimport own_allowed
@@ -191,3 +192,15 @@ cdef int take_enough(Trial* trial, VictimCursor* cursor) except -1 nogil:
 
 cdef int find_victims(Trial* trial, VictimCursor* cursor) except -1 nogil:
     return take_enough(trial, cursor) and trim(trial) == 0
+
+
+cdef int stands_above(Trial* trial, Tier entitled, const Plan* plan) except -1 nogil:
+    cdef JobTable* table = trial.table
+    cdef Tier tier = <Tier>tier_with(table, trial.job - table.jobs, plan)
+    cdef const Victim* victim
+    for victim in trial.victims[:trial.count]:
+        if victim.stopped and not may_stop(
+            trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier
+        ):
+            return False
+    return True

@@ -6,7 +6,7 @@
 # A job that it may not stop can still lose the members beyond its minimum that no guarantee covers. To a job of its
 # own team and of higher priority, it can lose all those beyond its minimum.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.queue.sorted_jobs cimport Place
@@ -29,6 +29,9 @@ ctypedef struct VictimCursor:
     Tier tier
     bint higher  # Whether it has passed over a victim of a higher tier.
     Place place
+    const Victim* listed  # Unless this is NULL, it reads these instead: so many more, in this order.
+    const int32_t* order
+    int left
 
 # Begins to keep JobTable.preemptible, so that a scheduler that never needs it does not pay for it. It also makes
 # JobTable.lowest exact.

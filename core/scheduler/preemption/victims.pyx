@@ -32,7 +32,7 @@ cdef inline void rewind(VictimCursor* cursor) noexcept nogil:
 cdef int open_victims(VictimCursor* cursor, JobTable* table, int claimant, Tier entitled) except -1 nogil:
     list_preemptible(table)
     cursor.table, cursor.claimant, cursor.entitled, cursor.tier = table, claimant, entitled, BORROWING
-    cursor.hoped = -1 if entitled == BORROWING else <int>entitled
+    cursor.listed, cursor.hoped = NULL, -1 if entitled == BORROWING else <int>entitled
     rewind(cursor)
     return 0
 
@@ -88,6 +88,11 @@ cdef int next_in_tier(VictimCursor* cursor, Victim* out) except -1 nogil:
 
 
 cdef int next_victim(VictimCursor* cursor, Victim* out) except -1 nogil:
+    if cursor.listed != NULL:
+        if not cursor.left:
+            return False
+        out[0], cursor.order, cursor.left = cursor.listed[cursor.order[0]], cursor.order + 1, cursor.left - 1
+        return True
     while not next_in_tier(cursor, out):
         if not cursor.higher:
             return False

@@ -6,7 +6,7 @@ from libc.string cimport memset
 from gangsched._core.bitmap.simd.kernels cimport OR, clear_bit, has_bit, kernels
 from gangsched._core.cluster.request cimport Role
 from gangsched._core.cluster.state cimport READY, column, scratch_bits
-from gangsched._core.cluster.usage cimport charge_of, least_charge, most_charge
+from gangsched._core.cluster.usage cimport charge_of, least_charge, most_charge, unit_of
 from gangsched._core.placement.domain_counts cimport open_nodes
 from gangsched._core.placement.placing cimport fits, fits_among, plan as find_plan
 from gangsched._core.placement.query cimport FITS, SCORED, Policy, query_for
@@ -73,11 +73,12 @@ cdef int plan_small(Query query, const Allowance* allowance, Plan* out) except -
     cdef State* state = query.state
     cdef uint64_t* small = scratch_bits(state, query.allowed if query.allowed else state.marks[<int>READY])
     cdef const int64_t* capacity
+    cdef Total unit
     cdef int node, resource
     for resource in range(state.resources):
-        capacity = state.capacity + column(state, resource)
+        capacity, unit = state.capacity + column(state, resource), unit_of(state, resource)
         for node in range(state.nodes):
-            if passes(<Total>capacity[node] * query.request.whole_nodes, allowance.left.of[resource]):
+            if passes(unit * capacity[node] * query.request.whole_nodes, allowance.left.of[resource]):
                 clear_bit(small, node)
     query.allowed = small
     return plan_once(&query, allowance, out)
@@ -103,12 +104,12 @@ cdef int cheapest_wanted(const Query* query, const Allowance* allowance, const d
 cdef int plan_cheapest(Query query, const Allowance* allowance, Plan* out) except -1 nogil:
     """Takes first the nodes that use up the least of what is allowed."""
     cdef State* state = query.state
-    cdef Policy scored = Policy(SCORED, 0, NULL, NULL)
+    cdef Policy scored = Policy(SCORED, 0, NULL, NULL, NULL)
     cdef double* scores = <double*>memset(scratch(&state.arena, state.nodes * 8), 0, state.nodes * 8)
     cdef double left
     cdef int node, resource
     for resource in range(state.resources):
-        left = max(<double>allowance.left.of[resource], 0) + 1
+        left = max(<double>allowance.left.of[resource] / unit_of(state, resource), 0) + 1
         for node in range(state.nodes):
             scores[node] -= state.capacity[column(state, resource) + node] / left
     node = cheapest_wanted(&query, allowance, scores) if allowance.wanted else -1

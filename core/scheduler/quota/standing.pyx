@@ -1,11 +1,12 @@
 """Which of a team's jobs are within its guarantee."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from gangsched._core.bitmap.simd.kernels cimport lowest_bit
+from gangsched._core.cluster.devices cimport Devices, read_devices
 from gangsched._core.cluster.request cimport Role, usable
-from gangsched._core.cluster.state cimport State, column
-from gangsched._core.cluster.usage cimport Total, charge_of, least_charge, most_charge
+from gangsched._core.cluster.state cimport WHOLE_DEVICE, State, column
+from gangsched._core.cluster.usage cimport Total, charge_of, least_charge, most_charge, unit_of
 from gangsched._core.scheduler.job_table cimport STOPPING, standing_entry
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry, sort_entries
 from gangsched._core.scheduler.quota.limits cimport Outlook, outlook_of
@@ -121,7 +122,10 @@ cdef int64_t protect_surplus(
             covered = min(covered, <int64_t>(left * plan.members // charge))
     covered = max(covered, holder.job.request.min_size)
     for i in range(state.resources):
-        used.of[i] += max(charge_of(state, plan, i) * covered // plan.members - holder.counted.of[i], 0)
+        charge = charge_of(state, plan, i) * covered // plan.members
+        used.of[i] += max(
+            charge - (0 if holder.job.request.divides else charge % unit_of(state, i)) - holder.counted.of[i], 0
+        )
     return covered
 
 
@@ -184,14 +188,21 @@ cdef bint is_short(const State* state, const Request* request, int resource) noe
     cdef Total lacking = least_charge(state, request, resource)
     cdef const Role* role
     cdef uint64_t bits
-    cdef int word
+    cdef Devices devices
+    cdef uint32_t used
+    cdef int word, node
     for word in range(state.words):
         bits = 0
         for role in request.roles[:request.role_count]:
             bits |= usable(state, role.filter)[word]
         bits &= state.availability.idle[word] | state.availability.shared[word]
         while bits:
-            lacking -= amounts[word * 64 + lowest_bit(bits)]
+            node = word * 64 + lowest_bit(bits)
+            lacking -= <Total>amounts[node] * unit_of(state, resource)
+            if request.divides and state.divisible >> resource & 1:
+                read_devices(state, &state.availability, resource, node, &devices)
+                for used in devices.used[:devices.count]:
+                    lacking -= WHOLE_DEVICE - used if used else 0
             if lacking <= 0:
                 return False
             bits &= bits - 1

@@ -25,8 +25,8 @@ ctypedef struct Team:
     double served  # The sum of the shares of the jobs that it has started.
     int64_t cycle  # The pass to which `outlook` belongs.
     void* outlook
-    int64_t guarantee[MAX_RESOURCES]  # Or -1 for none.
-    int64_t limit[MAX_RESOURCES]
+    Total guarantee[MAX_RESOURCES]  # As charges, or below 0 for none.
+    Total limit[MAX_RESOURCES]
     Amounts usage  # Always the sum of its jobs' allocations.
 
 cdef void add_charge(const State* state, Amounts* amounts, const Plan* plan, int sign) noexcept nogil

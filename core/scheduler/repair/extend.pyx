@@ -17,7 +17,7 @@ from gangsched._core.support.arena cimport scratch
 
 cdef enum:
     ANY_ROLE = -1
-    MAX_ROLES = 4096
+    MAX_ROLES = 1024  # As many as a piece can name.
 
 ctypedef struct Addition:
     State* state
@@ -113,7 +113,7 @@ cdef int derive(Addition* addition, const int64_t* wanted, int64_t least, int cl
     if roles > MAX_ROLES:
         return False
     memset(request, 0, sizeof(Request))
-    request.bare = request
+    request.bare, request.divides = request, gang.divides
     request.roles = <Role*>scratch(&state.arena, roles * sizeof(Role))
     request.needs = <Need*>scratch(&state.arena, roles * gang.need_count * sizeof(Need))
     addition.origin = <int32_t*>scratch(&state.arena, roles * sizeof(int32_t))

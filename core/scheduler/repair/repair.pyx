@@ -10,11 +10,12 @@ from gangsched._core.cluster.state cimport (
     vacate,
 )
 from gangsched._core.cluster.usage cimport charge_of
-from gangsched._core.placement.query cimport FITS, Query, query_for
+from gangsched._core.placement.query cimport FITS, Query
 from gangsched._core.scheduler.cycle_state cimport grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
     FAILURE, REPAIR, RESIZE, ROOM, RUNNING, STOP, Job, JobTable, list_jobs, tally,
 )
+from gangsched._core.scheduler.placing_job cimport query_of_job
 from gangsched._core.scheduler.quota.allowance cimport Allowance
 from gangsched._core.scheduler.quota.limits cimport allowance_for
 from gangsched._core.scheduler.quota.teams cimport add_charge
@@ -39,7 +40,7 @@ cdef int note_departure(Cycle* cycle, const Plan* plan) except -1 nogil:
 cdef int query_beside(Cycle* cycle, const Job* job, const Availability* availability, Query* out) except -1 nogil:
     """For more members of a job that runs."""
     cdef JobTable* table = cycle.table
-    out[0] = query_for(table.state, job.request, availability, &table.policy)
+    out[0] = query_of_job(table, job - table.jobs, availability)
     return avoid_windows(&table.windows, table.state, job.team, table.now, job.ends, &out.allowed)
 
 

@@ -3,14 +3,15 @@
 from libc.stdint cimport int32_t
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, has_bit, lowest_bit, popcount
-from gangsched._core.cluster.state cimport domain_of
-from gangsched._core.placement.domain_counts cimport add_members
+from gangsched._core.cluster.state cimport MAX_DEVICES, domain_of
+from gangsched._core.placement.domain_counts cimport add_members, add_members_on
 from gangsched._core.support.arena cimport scratch
 from gangsched._core.support.sorting cimport by_key, by_score
 
 ctypedef struct NodeMembers:
     int node
     int role
+    int device
     int each
 
 
@@ -27,7 +28,10 @@ cdef Segment* open_segment(
 
 cdef void add_to_segment(Segments* segments, Segment* segment, const NodeMembers* at_node, int members) noexcept nogil:
     segments.pieces -= segment.plan.count
-    add_members(&segment.plan, at_node.role, at_node.node, members, not at_node.each)
+    if at_node.each:
+        add_members_on(&segment.plan, at_node.role, at_node.node, at_node.device, members)
+    else:
+        add_members(&segment.plan, at_node.role, at_node.node, members, True)
     segments.pieces += segment.plan.count
 
 
@@ -48,7 +52,8 @@ cdef int split(
         bits = piece.bits
         while bits:
             node = piece.word * 64 + lowest_bit(bits)
-            by_node[count], ids[count], nodes[count] = NodeMembers(node, piece.role, piece.each), count, node
+            by_node[count], ids[count] = NodeMembers(node, piece.role, piece.device, piece.each), count
+            nodes[count] = node * MAX_DEVICES + piece.device if request.divides else node
             group[count] = -(2.0 * piece.role + (lost != NULL and has_bit(lost, node))) * state.nodes
             group[count] -= domain_of(state, request.roles[piece.role].segment_level, node)
             count += 1
@@ -82,7 +87,7 @@ cdef void append(Plan* out, const Plan* plan) noexcept nogil:
     cdef Piece* last
     for piece in plan.pieces[:plan.count]:
         last = out.pieces + out.count - 1
-        if out.count and last.word == piece.word and last.role == piece.role:
+        if out.count and last.word == piece.word and last.role == piece.role and last.device == piece.device:
             if last.bits == piece.bits:
                 last.each += piece.each
                 continue

@@ -3,12 +3,17 @@
 
 from gangsched._core.cluster.state cimport Availability, Plan, State
 
+# What plans take: only whole nodes, also parts of nodes, or also parts of devices.
+ctypedef enum Sharing:
+    NO_SHARING, NODE_SHARING, DEVICE_SHARING
+
 ctypedef struct Horizon:
     bint kept
-    bint columns
+    Sharing columns  # The most that its room can tell.
     double time
     int words  # The cluster's, when it was set up.
     int resources
+    int devices
     Availability room  # One block holds its arrays.
 
 cdef inline bint is_beyond(const Horizon* horizon, double ends) noexcept nogil:
@@ -18,5 +23,5 @@ cdef inline bint is_beyond(const Horizon* horizon, double ends) noexcept nogil:
 cdef void shift(Horizon* horizon, const State* state, const Plan* plan, int sign) noexcept nogil
 
 # Sets it up after the end of all things.
-cdef int open_horizon(Horizon* horizon, const State* state, bint columns) except -1 nogil
+cdef int open_horizon(Horizon* horizon, const State* state, Sharing columns) except -1 nogil
 cdef void close_horizon(Horizon* horizon) noexcept nogil

@@ -1,10 +1,10 @@
 # How many nodes of a pool are idle over time. A shared node turns idle when the last of its sharers ends.
 
-from libc.stdint cimport INT32_MAX, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t, uint64_t
 
 from gangsched._core.cluster.request cimport Request
-from gangsched._core.cluster.state cimport Plan, State
-from gangsched._core.cluster.usage cimport least_charge
+from gangsched._core.cluster.state cimport WHOLE_DEVICE, Plan, State
+from gangsched._core.cluster.usage cimport Total, least_charge
 from gangsched._core.scheduler.timeline.profile cimport least_between
 from gangsched._core.scheduler.timeline.timeline cimport Pool, Reservation, Timeline
 
@@ -36,6 +36,7 @@ cdef int nodes_among(State* state, const Plan* plan, const uint64_t* a, const ui
 
 cdef inline int gpus_for(const Timeline* timeline, const Request* request) noexcept nogil:
     """What a shared gang needs of the GPUs that the pool of all nodes counts, or 0."""
-    if timeline.everywhere == NULL or not (timeline.everywhere.gpus.steps and request.need_count):
+    if timeline.everywhere == NULL or not (timeline.everywhere.gpus.steps and request.need_count) or request.divides:
         return 0
-    return min(least_charge(timeline.table.state, request, timeline.table.gpu), INT32_MAX)
+    cdef Total charge = least_charge(timeline.table.state, request, timeline.table.gpu)
+    return INT32_MAX if charge >> 55 else min(<int64_t>charge // WHOLE_DEVICE, INT32_MAX)

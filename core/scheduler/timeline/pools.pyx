@@ -1,12 +1,12 @@
 """How many nodes of a pool are idle over time."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from gangsched._core.bitmap.simd.kernels cimport AND, Piece, kernels, lowest_bit, popcount
 from gangsched._core.cluster.request cimport Role, usable
 from gangsched._core.cluster.state cimport PRESENT, READY, Need, add_nodes_of, overlap, scratch_bits
-from gangsched._core.cluster.usage cimport charge_of
+from gangsched._core.cluster.usage cimport units_of
 from gangsched._core.scheduler.job_table cimport Job, JobTable, has_direct_placements
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
 from gangsched._core.scheduler.timeline.profile cimport (
@@ -73,14 +73,14 @@ cdef inline int64_t gpus_of(const JobTable* table, const Job* job, int64_t each)
     cdef const Plan* plan = &job.allocation.plan
     cdef const Need* need
     if job.surplus != NULL:
-        return charge_of(table.state, plan, table.gpu) + charge_of(table.state, &job.surplus.plan, table.gpu)
+        return units_of(table.state, plan, table.gpu) + units_of(table.state, &job.surplus.plan, table.gpu)
     if not plan.need_count:
         return plan.members * each
     if job.request.role_count > 1:
-        return charge_of(table.state, plan, table.gpu)
+        return units_of(table.state, plan, table.gpu)
     for need in plan.needs[:plan.need_count]:
         if need.resource == table.gpu:
-            return plan.members * need.amount
+            return plan.members * max(need.amount, 0)
     return 0
 
 
@@ -247,7 +247,7 @@ cdef int charge_pool(
 ) except -1 nogil:
     cdef State* state = timeline.table.state
     if pool.gpus.steps:
-        add_between(&timeline.table.memory, &pool.gpus, start, end, -<int>charge_of(state, plan, timeline.table.gpu))
+        add_between(&timeline.table.memory, &pool.gpus, start, end, -<int>units_of(state, plan, timeline.table.gpu))
     if plan.need_count and timeline.table.depth == 1:
         if pool.first < end:
             pool.spare.counts[0] -= nodes_among(state, plan, pool.nodes, vacated_by(timeline, pool.first))
@@ -293,8 +293,8 @@ cdef int nodes_among(State* state, const Plan* plan, const uint64_t* a, const ui
     cdef uint64_t* nodes
     cdef int count = 0, roles = 0
     for piece in plan.pieces[:plan.count]:
-        count, roles = count + popcount(piece.bits & a[piece.word] & b[piece.word]), roles | piece.role
-    if not roles:  # Only the pieces of different roles can have a node in common.
+        count, roles = count + popcount(piece.bits & a[piece.word] & b[piece.word]), roles | piece.role | piece.device
+    if not roles:  # Only the pieces of different roles or devices can have a node in common.
         return count
     nodes = scratch_bits(state, NULL)
     add_nodes_of(nodes, plan)

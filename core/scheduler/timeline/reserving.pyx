@@ -114,7 +114,7 @@ cdef void lessen_what_is_left(const State* state, Reservation* bound, const Plan
                 at = popcount(piece.bits & ((bits & -bits) - 1)) * state.resources
                 for need in plan.needs[:plan.need_count]:
                     if need.role == other.role:
-                        left[at + need.resource] -= need.amount * other.each
+                        left[at + need.resource] -= need.amount * other.each if need.amount > 0 else 1
                 bits &= bits - 1
         left += popcount(piece.bits) * state.resources
 

@@ -72,7 +72,7 @@ cdef int avoid_bound(const Timeline* timeline, Query* query, int first, double e
     cdef uint64_t* allowed = own_allowed(query) if bound != NULL else NULL
     cdef bint shares = False
     while bound != NULL:
-        if query.request.need_count and bound.left != NULL:
+        if query.request.need_count and not query.request.divides and bound.left != NULL:
             shares |= keep_what_is_left(query, bound, allowed)
         else:
             remove_nodes_of(allowed, &bound.plan)

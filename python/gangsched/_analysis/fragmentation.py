@@ -4,7 +4,10 @@ import numpy as np
 
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.devices import free_parts
 from gangsched._cluster.marks import IDLE, READY, SHARED
+from gangsched._core import DEVICE_PARTS
+from gangsched._model.share import is_gpu
 
 
 def fragmentation(cluster: Cluster, *, level: str = "node", resource: str | None = None) -> float:
@@ -44,6 +47,9 @@ def fragmentation(cluster: Cluster, *, level: str = "node", resource: str | None
             free = catalog.unpack(ready & idle).astype(np.float64)
         else:
             free = cluster._available[catalog.column(resource), : catalog.size].astype(np.float64)
+            if cluster._devices is not None and is_gpu(resource):
+                parts = free_parts(cluster, resource, np.arange(catalog.size))
+                free += (parts % DEVICE_PARTS).sum(axis=1) / DEVICE_PARTS
             free *= catalog.unpack(ready & (idle | shared))
     if depth <= len(catalog.levels):
         domains = catalog.domains(depth, np.arange(catalog.size))

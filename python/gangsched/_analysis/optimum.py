@@ -202,7 +202,7 @@ def optimum(cluster: Cluster, gang: Gang, *, level: str | None = None, time_limi
 
     Args:
         cluster: The cluster, with whatever is placed on it.
-        gang: A gang of any shape.
+        gang: A gang of any shape, but without a `Share`.
         level: The level at which to use the fewest domains. Without it, only the members are counted.
         time_limit: Roughly how many seconds the solver may take. Several roles on thousands of nodes can
             need more than the default, and `proven` is then False.
@@ -224,6 +224,8 @@ def optimum(cluster: Cluster, gang: Gang, *, level: str | None = None, time_limi
         raise TypeError(f"cluster must be a Cluster, not {cluster!r}")
     if not isinstance(gang, Gang):
         raise TypeError(f"gang must be a Gang, not {gang!r}")
+    if gang._has_share:
+        raise ValueError(f"optimum does not count devices, so it takes no gang with a Share: {gang!r}")
     seconds = math.inf if time_limit == math.inf else _checks.number("time_limit", time_limit)
     model = _Model(cluster, gang)
     depth = model.catalog.level(None if level is None else _checks.text("level", level))

@@ -4,12 +4,13 @@ The sums are in Python's integers, which cannot wrap, and which on a small clust
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
 from gangsched._cluster.catalog import Catalog
 from gangsched._cluster.marks import IDLE, PRESENT, READY, SHARED, UNREADY
-from gangsched._core import ClusterBase, Placement
+from gangsched._core import DEVICE_PARTS, ROLES, ClusterBase, Placement
 from gangsched._model.gang import Gang
 
 
@@ -42,14 +43,23 @@ def _audit_marks(cluster: ClusterBase, whole: list[int], shared: list[int]) -> N
         require(not unready & ~marks[PRESENT], "removed nodes have no marks")
 
 
+def _audit_devices(cluster: ClusterBase, shares: Mapping[tuple[int, int], int]) -> None:
+    require(max(shares.values(), default=0) <= DEVICE_PARTS, "no device is overcommitted")
+    used = np.zeros((0, 0)) if cluster._devices is None else cluster._devices
+    counted = {(node, device): used.item(node, device) for node, device in np.argwhere(used).tolist()}
+    require(counted == shares, "each device counts its shares")
+
+
 def audit(cluster: ClusterBase) -> None:
     catalog = cluster._catalog
     whole, shared = [0] * catalog.words, [0] * catalog.words
     sharers: defaultdict[int, int] = defaultdict(int)
     taken: defaultdict[tuple[int, int], int] = defaultdict(int)
+    shares: defaultdict[tuple[int, int], int] = defaultdict(int)
     for placement in cluster._placements():
         pieces, needs, _ = placement._record()
-        for bits, word, role, each in pieces.tolist():
+        for bits, word, seat, each in pieces.tolist():
+            device, role = divmod(seat, ROLES)
             require(word < catalog.words, "placements are on the cluster's nodes")
             if not each:
                 require(not whole[word] & bits, "a whole node is held once")
@@ -60,8 +70,17 @@ def audit(cluster: ClusterBase) -> None:
             for node in nodes_of_word(bits, word):
                 sharers[node] += 1
                 for resource, amount in amounts:
-                    taken[resource, node] += amount
+                    if amount < 0:
+                        require(
+                            device < catalog.capacity.item(resource, node),
+                            "a share is of a device that is there",
+                        )
+                        taken[resource, node] += (node, device) not in shares
+                        shares[node, device] -= amount
+                    else:
+                        taken[resource, node] += amount
     _audit_marks(cluster, whole, shared)
+    _audit_devices(cluster, shares)
     counted, left = np.zeros(len(cluster._sharers), np.int32), catalog.capacity.copy()
     for node, count in sharers.items():
         counted[node] = count
@@ -83,7 +102,7 @@ def audit_gang(catalog: Catalog, gang: Gang, placement: Placement) -> None:
     roles = gang._parts()
     members: list[list[int]] = [[] for _ in roles]
     for bits, word, index, each in placement._record()[0].tolist():
-        members[index] += nodes_of_word(bits, word) * max(each, 1)
+        members[index % ROLES] += nodes_of_word(bits, word) * max(each, 1)
     if gang.roles and gang.within:
         everyone = [node for nodes in members for node in nodes]
         require(len(per_domain(gang.within, everyone)) == 1, "a gang is within one domain")

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,11 @@ from numpy.typing import NDArray
 from gangsched import _checks
 from gangsched._cluster.labels import NOWHERE, Label
 from gangsched._cluster.topology import Indices, build_tree
-from gangsched._core import DEPTH_LIMIT, NODE_LIMIT, RESOURCE_LIMIT
+from gangsched._core import DEPTH_LIMIT, DEVICE_LIMIT, NODE_LIMIT, RESOURCE_LIMIT
 from gangsched._model.node import Node
-from gangsched._model.quantities import from_units
+from gangsched._model.quantities import charge_unit, from_units
 from gangsched._model.selectors import parse_selector, repels
+from gangsched._model.share import is_gpu
 
 Mask = NDArray[np.bool_]
 _NUMBERED = re.compile(r"n(0|[1-9][0-9]{0,9})")
@@ -61,7 +63,8 @@ class Catalog:
         self.words = words_for(self.size)
         same = (capacity[:, : self.size] == capacity[:, :1]).all(axis=1)
         self.same_capacity = np.where(same, capacity[:, 0], -1)
-        self.total_capacity = capacity.sum(axis=1, dtype=np.float64)
+        units = [charge_unit(name) for name in resources]
+        self.total_capacity = capacity.sum(axis=1, dtype=np.float64) * units
         self.tree = build_tree(
             self.size, self.words, [labels.get(key, NOWHERE).dense(self.size) for key in levels]
         )
@@ -151,12 +154,31 @@ class Catalog:
     @property
     def gpu(self) -> str | None:
         """The resource that counts GPUs: "gpu", or else one such as "nvidia.com/gpu"."""
-        names = [
-            name
-            for name, i in self.resources.items()
-            if name.split("/")[-1] == "gpu" and self.capacity[i].any()
-        ]
+        names = [name for name, i in self.resources.items() if is_gpu(name) and self.capacity[i].any()]
         return min(names, key=len, default=None)
+
+    @cached_property
+    def _gpus(self) -> list[int]:
+        return [column for name, column in self.resources.items() if is_gpu(name)]
+
+    @property
+    def divisible(self) -> int:
+        """A bit for each resource that a member may have a share of."""
+        return sum(1 << column for column in self._gpus)
+
+    @cached_property
+    def most_devices(self) -> int:
+        return min(int(self.capacity[self._gpus].max(initial=0)), DEVICE_LIMIT)
+
+    def label_values(self, key: str, nodes: NDArray[np.int64]) -> NDArray[Any]:
+        """Empty text for a node that lacks the label."""
+        if key not in self._label_texts:
+            self._label_texts[key] = self.labels.get(key, NOWHERE).texts(self.size)
+        return self._label_texts[key][nodes]
+
+    @cached_property
+    def _label_texts(self) -> dict[str, NDArray[Any]]:
+        return {}
 
     def level(self, name: str | None) -> int:
         """As the core numbers them."""
@@ -193,10 +215,15 @@ class Catalog:
         return mask
 
     def holds(self, needs: Iterable[tuple[str, int]], columns: NDArray[np.int64]) -> Mask:
-        """Where `columns` have enough for one member."""
+        """Where `columns` have enough for one member. A share needs a GPU of the first kind that the node has."""
         mask = np.ones(self.size, bool)
         for name, amount in needs:
-            mask &= columns[self.resources[name], : self.size] >= amount if name in self.resources else False
+            if name not in self.resources:
+                return np.zeros(self.size, bool)
+            mask &= columns[self.resources[name], : self.size] >= max(amount, 1)
+            if amount < 0:
+                earlier = self._gpus[: self._gpus.index(self.resources[name])]
+                mask &= ~self.capacity[earlier, : self.size].any(axis=0)
         return mask
 
     def labelled(self, levels: Iterable[str | None]) -> Mask:

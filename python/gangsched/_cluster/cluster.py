@@ -11,12 +11,13 @@ from gangsched._cluster.audit import audit
 from gangsched._cluster.catalog import Catalog, checked_levels
 from gangsched._cluster.explain import Explanation, count_causes
 from gangsched._cluster.marks import CORDONED, IDLE, PRESENT, READY, SHARED, SPARE, UNREADY
-from gangsched._cluster.state import ClusterState, Members, Nodes
+from gangsched._cluster.state import ClusterState, Devices, Members, Nodes
 from gangsched._cluster.view import Policy
 from gangsched._core import Batch, NodeSet, Placement
 from gangsched._model.gang import SIZE_LIMIT, Gang
 from gangsched._model.node import Node
 from gangsched._model.quantities import Quantity, parse_amounts, scale
+from gangsched._model.share import is_gpu
 
 _ONE_NODE = Gang(1)
 
@@ -42,6 +43,17 @@ def _check_busy_change(cluster: "Cluster", index: int, new: Node, *, shared: boo
     for name, amount in zip(cluster.resources, used.tolist(), strict=True):
         if new._units.get(name, 0) < amount:
             raise ValueError(f"node {new.name!r} would have less {name!r} than is in use there")
+    if cluster._devices is not None and (shared_out := np.flatnonzero(cluster._devices[index])).size:
+        before, after = (
+            [
+                (name, node._units[name])
+                for name in (*cluster.resources, *node._units)
+                if is_gpu(name) and node._units.get(name)
+            ]
+            for node in (old, new)
+        )
+        if after[0][0] != before[0][0] or after[0][1] <= shared_out[-1]:
+            raise ValueError(f"node {new.name!r} has shares of its GPU {shared_out[-1]}, which it would lose")
 
 
 class ClusterPickler(Protocol):
@@ -84,7 +96,6 @@ class Cluster(ClusterState):
         >>> cluster.release(placement)
     """
 
-    notes: tuple[str, ...] = ()
     _pickler: ClassVar[Callable[..., ClusterPickler]]
 
     def __init__(self, nodes: Iterable[Node] = (), *, topology: Iterable[str] | None = None) -> None:
@@ -290,7 +301,7 @@ class Cluster(ClusterState):
         with self._writing():
             return self._place_many(listed, sizes, policy, rng)
 
-    def occupy(self, gang: Gang, members: Members) -> Placement:
+    def occupy(self, gang: Gang, members: Members, *, devices: Devices | None = None) -> Placement:
         """Records work that already runs on nodes that something else chose.
 
         Only the gang's size and the room on the nodes are checked: not selectors, taints, topology or health.
@@ -300,6 +311,8 @@ class Cluster(ClusterState):
             gang: What the work takes.
             members: The node of each member. For a gang of roles, a mapping from each role's name to the
                 nodes of its members.
+            devices: For members that have a `Share`, the GPU of each, in the same form. By default each gets the
+                fullest of its node's that has room.
 
         Returns:
             A placement, to `release` like any other.
@@ -314,7 +327,7 @@ class Cluster(ClusterState):
             [4, 6]
         """
         with self._writing():
-            return self._occupy(self._seat(gang, members))
+            return self._occupy(self._seat(gang, members, devices))
 
     def explain(self, gang: Gang) -> Explanation:
         """Says whether a gang fits now, later or never, and what rules nodes out. It changes nothing.
@@ -467,15 +480,9 @@ class Cluster(ClusterState):
             (4, 1)
         """
         with self._reading():
-            twin = type(self).__new__(type(self))
-            twin._start(self._catalog)
-            twin._marks[:] = self._marks
+            twin = self._vacant_twin()
+            twin._copy_allocations(self)
             twin._mark(SPARE, twin.nodes, False)  # Spares belong to a scheduler, and the copy has none.
-            twin._role_names[:] = self._role_names
-            for placement in self._placements():
-                twin._commits = placement._serial
-                twin._adopt(*placement._record())
-            twin._commits, twin.notes = self._commits, self.notes
             return twin
 
     __copy__ = copy

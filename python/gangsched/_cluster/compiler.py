@@ -109,6 +109,7 @@ class Compiler:
         segment_level, segment = role.segment or (None, 1)
         # No node is eligible if a resource is unknown, so any column will do, if there is one.
         needs = [(resources.get(name, 0), amount) for name, amount in role._needs if resources]
+        needs = [(column, n if self._catalog.divisible >> column & 1 else abs(n)) for column, n in needs]
         where = within, near, spread, level(segment_level), segment
         return self._match(gang, role), needs, role.size, role.min_size, *where
 

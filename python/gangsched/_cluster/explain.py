@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from gangsched._cluster.compiler import suitability
+from gangsched._cluster.devices import with_room
 from gangsched._cluster.marks import IDLE, PRESENT, SHARED, UNREADY
-from gangsched._core import ClusterBase
+from gangsched._core import DEVICE_PARTS, ClusterBase
 from gangsched._model.gang import Gang
 
 _CAUSES = {
@@ -86,6 +87,7 @@ class Explanation:
         rules = [f" within one {gang.within}"] if gang.within else []
         rules += [f" in {gang.segment[0]} segments of {gang.segment[1]}"] if gang.segment else []
         rules += [f" spread by {gang.spread}"] if gang.spread else []
+        rules += [f" with {-n / DEVICE_PARTS:.4g} of one GPU each" for _, n in gang._needs if n < 0]
         nodes = ", ".join(f"{count:,} {_CAUSES[cause]}" for cause, count in self.causes.items()) or "none"
         return (
             f"{self._preface}{'its' if self._preface else 'A'} gang of {size}{','.join(rules)} "
@@ -100,7 +102,7 @@ def count_causes(cluster: ClusterBase, gang: Gang) -> dict[str, int]:
     healthy = [~catalog.unpack(cluster._marks[mark]) for mark in UNREADY.values()]
     furthest = np.zeros(catalog.size, np.int8)
     for role in gang._parts():
-        room = (idle | shared) & catalog.holds(role._needs, cluster._available) if role._needs else idle
+        room = (idle | shared) & with_room(cluster, role._needs) if role._needs else idle
         tests = [*suitability(catalog, gang, role).values(), *healthy, room]
         furthest = np.maximum(furthest, np.logical_and.accumulate(tests).sum(axis=0, dtype=np.int8))
     counts = np.bincount(furthest[catalog.unpack(cluster._marks[PRESENT])], minlength=len(_CAUSES))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,9 @@ class Label:
         codes = np.full(size, -1, np.int32)
         codes[self.nodes] = self.codes
         return codes
+
+    def texts(self, size: int) -> NDArray[Any]:
+        return np.array([*self.values, ""], object)[self.dense(size)]
 
     def value_of(self, node: int) -> str | None:
         at = int(np.searchsorted(self.nodes, node))

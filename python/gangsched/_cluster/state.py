@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,19 @@ from numpy.typing import NDArray
 from gangsched import _checks
 from gangsched._cluster.catalog import Catalog
 from gangsched._cluster.compiler import Compiler
+from gangsched._cluster.devices import unshared_devices
 from gangsched._cluster.given_nodes import plan_arrays, seatings_of
 from gangsched._cluster.marks import IDLE, MARKS, PREFLIGHT, PRESENT, READY, SPARE
 from gangsched._cluster.view import View
 from gangsched._core import ClusterBase, Compiled, NodeSet, Placement
 from gangsched._model.gang import Gang
 
+if TYPE_CHECKING:
+    from gangsched._core import Occasion
+
 Nodes: TypeAlias = int | str | Iterable[int | str]
 Members: TypeAlias = Nodes | Mapping[str, Nodes]
+Devices = Iterable[int] | Mapping[str, Iterable[int]]
 _LIKE_RANGES = re.compile(r"[0-9\s,-]*")
 
 
@@ -35,9 +40,17 @@ def _aligned(array: NDArray[Any]) -> NDArray[Any]:
     return copy
 
 
+def _by_role(gang: Gang, name: str, what: str, given: Any) -> list[Any]:
+    if (given.keys() if isinstance(given, Mapping) else None) != (gang.roles.keys() or None):
+        wanted = f"map the roles {', '.join(gang.roles)} to" if gang.roles else "list"
+        raise ValueError(f"{name} must {wanted} the {what} of the members, not {given!r:.80}")
+    return [given[role] for role in gang.roles] if gang.roles else [given]
+
+
 class ClusterState(ClusterBase):
     _catalog: Catalog
     _compiler: Compiler
+    notes: tuple[str, ...] = ()
     _preflight = False  # Whether new nodes start in it, which a scheduler asks for.
 
     def _start(self, catalog: Catalog) -> None:
@@ -49,7 +62,20 @@ class ClusterState(ClusterBase):
         )
         marks[PRESENT] = occupancy[IDLE] = catalog.pack(np.ones(catalog.size, bool))
         sharers = np.zeros(catalog.words * 64, np.int32)
-        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity))
+        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity), None)
+
+    def _vacant_twin(self) -> Self:
+        """It has copies of the arrays, but has yet to be given the allocations that they describe."""
+        twin = type(self).__new__(type(self))
+        arrays = (
+            self._marks.copy(),
+            _aligned(self._occupancy),
+            self._sharers.copy(),
+            _aligned(self._available),
+        )
+        twin._bind(self._catalog, *arrays, None if self._devices is None else self._devices.copy())
+        twin._role_names[:], twin._commits, twin.notes = self._role_names, self._commits, self.notes
+        return twin
 
     def _move_to(self, catalog: Catalog) -> None:
         """Takes on a catalog with more or other nodes, and keeps what is placed."""
@@ -65,7 +91,10 @@ class ClusterState(ClusterBase):
         if self._preflight:
             marks[PREFLIGHT] |= new
         sharers = _widened(self._sharers, (catalog.words * 64,))
-        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used))
+        devices = self._devices
+        if devices is not None:
+            devices = _widened(devices, unshared_devices(catalog, devices.shape[1]).shape)
+        self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity - used), devices)
         compiler.move_to(catalog, self._layout)
 
     def _remove(self, nodes: NodeSet) -> None:
@@ -81,10 +110,19 @@ class ClusterState(ClusterBase):
         return self._compiler
 
     def _compile(self, gang: object) -> Compiled:
-        return self._current_compiler().compile(gang)
+        compiled = self._current_compiler().compile(gang)
+        if self._devices is None and isinstance(gang, Gang) and gang._has_share:
+            self._count_devices()
+        return compiled
 
-    def _view(self, nodes: NDArray[np.int64], gang: Gang | int) -> View:
-        return View(self._catalog, self._available, nodes, gang)
+    def _count_devices(self) -> None:
+        """A cluster does without that until a share is first asked for."""
+        if self._devices is None:
+            self._bind_devices(unshared_devices(self._catalog))
+
+    def _view(self, nodes: NDArray[np.int64], gang: Gang | int, occasion: "Occasion") -> View:
+        width = self._catalog.most_devices if self._devices is None else self._devices.shape[1]
+        return View(self._catalog, nodes, gang, occasion, width)
 
     def _has(self, index: int | None) -> bool:
         if index is None or not 0 <= index < self._catalog.size:
@@ -125,16 +163,14 @@ class ClusterState(ClusterBase):
             return nodes
         return NodeSet(self._indices(nodes))
 
-    def _seat(self, gang: Gang, members: Members) -> Placement:
+    def _seat(self, gang: Gang, members: Members, devices: Devices | None = None) -> Placement:
         """A placement that is neither charged nor counted."""
         _checks.instance("gang", gang, Gang)
-        if (members.keys() if isinstance(members, Mapping) else None) != (gang.roles.keys() or None):
-            wanted = f"map the roles {', '.join(gang.roles)} to" if gang.roles else "list"
-            raise ValueError(f"members must {wanted} the nodes of the members, not {members!r:.80}")
-        parts: list[Any] = (
-            [members[name] for name in gang.roles] if isinstance(members, Mapping) else [members]
-        )
-        roles = seatings_of(gang, [self._indices(part) for part in parts])
+        parts = [self._indices(part) for part in _by_role(gang, "members", "nodes", members)]
+        chosen = [None] * len(parts) if devices is None else _by_role(gang, "devices", "devices", devices)
+        if gang._has_share:
+            self._count_devices()
+        roles = seatings_of(self, gang, parts, chosen)
         names = self._current_compiler().number(tuple(gang.roles))
         seated = self._describe(*plan_arrays(self._catalog, roles), names)
         self._commits -= 1

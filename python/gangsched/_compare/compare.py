@@ -1,9 +1,8 @@
 """Replays a grid of rules, loads, seeds and windows."""
 
-import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
@@ -13,69 +12,27 @@ from gangsched import _checks
 from gangsched._analysis.fragmentation import fragmentation
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.view import Policy
-from gangsched._compare.comparison import Comparison, Run
+from gangsched._compare.axes import MAX_RUNS, checked_vary, choices, listed, once_each
+from gangsched._compare.comparison import RULES, Comparison, Run
 from gangsched._compare.task import Task, Workload
-from gangsched._core import POLICIES
 from gangsched._model.trace import Trace
 from gangsched._scheduler.plugins import Plugin
 from gangsched._scheduler.queue_view import Order
-from gangsched._scheduler.rules import ORDERS
+from gangsched._sim.options import NAMES, Options, lasting
 from gangsched._sim.simulate import simulate
 
 if TYPE_CHECKING:
     from gangsched._compare.executors import Grid
-
-MAX_RUNS = 100_000
-_BUILT_IN = {"order": ORDERS, "policy": POLICIES}
-
-
-def _listed(name: str, given: Any) -> list[Any]:
-    # A LowLevelCallable is a tuple.
-    single = isinstance(given, str) or not isinstance(given, Iterable) or hasattr(given, "signature")
-    values = [given] if single else list(itertools.islice(given, MAX_RUNS + 1))
-    if not values:
-        raise ValueError(f"{name} must have at least one value")
-    return values
-
-
-def _once_each(name: str, values: list[Any]) -> list[Any]:
-    seen = set()
-    for value in values:
-        if value in seen:
-            raise ValueError(f"{name} has {value!r} twice")
-        seen.add(value)
-    return values
-
-
-def _rules(what: str, given: Any) -> dict[str, Any]:
-    """Each choice by its name. Functions that share one are numbered."""
-    choices = _listed(what, given.values() if isinstance(given, Mapping) else given)
-    names: list[str] = []
-    if isinstance(given, Mapping):
-        names = [_checks.text(f"the name of a {what}", name) for name in given]
-    for rule in choices[len(names) :]:
-        if isinstance(rule, str | int | np.integer):
-            names.append(str(rule))
-        else:
-            name = getattr(getattr(rule, "func", rule), "__name__", type(rule).__name__)
-            numbered = (f"{name} {number}" for number in itertools.count(2))
-            names.append(next(each for each in itertools.chain([name], numbered) if each not in names))
-    rules = dict(zip(_once_each(what, names), choices, strict=True))
-    for name, rule in rules.items():
-        if what in _BUILT_IN and isinstance(rule, str) and rule not in _BUILT_IN[what]:
-            rules[name] = Plugin.read(rule, what)
-    return rules
 
 
 def _check_options(
     cluster: Cluster, rules: Mapping[str, Mapping[str, Any]], options: Mapping[str, Any]
 ) -> None:
     """A replay of no jobs finds a bad argument now, which would otherwise fail every run."""
-    known = inspect.signature(simulate).parameters.keys() - {"rng", "_monitor", "pod_by_pod"}
-    if unknown := sorted(options.keys() - known):
+    if unknown := sorted(options.keys() - (set(NAMES) - {"rng", "pod_by_pod"})):
         raise TypeError(f"compare() takes no argument {unknown[0]!r}")
-    for what, choices in rules.items():
-        for rule in choices.values():
+    for what, named in rules.items():
+        for rule in named.values():
             if not isinstance(rule, Plugin):
                 simulate(cluster, Trace([], [], []), **{what: rule}, **options)
 
@@ -143,15 +100,17 @@ def compare(
     order: "Order | Iterable[Order] | Mapping[str, Order]" = "fifo",
     policy: "Policy | Iterable[Policy] | Mapping[str, Policy]" = "best_fit",
     load: float | Iterable[float | None] | None = None,
+    vary: Mapping[str, Iterable[Any]] | None = None,
     seeds: int | Iterable[int] = 1,
     windows: int = 1,
+    carry: bool = True,
     level: str | None = None,
     executor: Any = None,
     workers: int | None = None,
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> Comparison:
-    """Replays a trace under every combination of the rules and loads, for each seed and window.
+    """Replays a trace under every combination of the rules, loads and options, for each seed and window.
 
     Built-in rules run in threads. Your own functions run in other processes, and what they print goes to
     standard error. Your script needs no `__main__` guard. A function that cannot be pickled runs in a thread.
@@ -170,10 +129,14 @@ def compare(
         policy: One policy, several, or a mapping, in the same way.
         load: One load or several. A load is the share of the cluster's time that the jobs ask for, from the
             first submit to the last. The times between submits are scaled to reach it. None keeps them.
+        vary: Several values for any other options of `simulate`, as in `{"spares": [0, 8]}`. In place of a list,
+            give a mapping from your names to the values.
         seeds: How many seeds to run, or the seeds themselves. Each seeds random faults, the `"random"` policy
             and the trace function.
         windows: Into how many parts to cut the trace, in order of submission. The parts have equally many jobs.
-            Each starts with an empty queue, so keep them long compared with the runtimes.
+            Each has the waits of its own jobs, and the hours from its first submit to that of the next.
+        carry: Whether a window begins with the jobs that the earlier ones left running and waiting. If so, the
+            windows are parts of one replay. If not, each begins on an empty cluster, which understates waits.
         level: The level at which to measure fragmentation. By default it is the topology's finest, or `"node"`.
         executor: Where to run, if not on this machine's cores: a `concurrent.futures` executor, which is left
             open, a Dask client, or the address of a Dask scheduler.
@@ -207,26 +170,24 @@ def compare(
     cluster = cluster.copy()
     level = ("node", *cluster.topology)[-1] if level is None else level
     fragmentation(cluster, level=level)
-    rules = {k: _rules(k, v) for k, v in {"backfill": backfill, "order": order, "policy": policy}.items()}
+    given = {"backfill": backfill, "order": order, "policy": policy, "load": load}
+    changed = [name for name, value in given.items() if value is not getattr(Options, name, None)]
+    given |= checked_vary(vary, [*options, *changed])
     loads = [
-        None if each is None else _checks.number("load", each, 1e-6, 1e4) for each in _listed("load", load)
+        None if each is None else _checks.number("load", each, 1e-6, 1e4)
+        for each in listed("load", given.pop("load"))
     ]
+    rules = {what: choices(what, values) for what, values in given.items()}
     if not isinstance(seeds, Iterable):
         seeds = range(_checks.integer("seeds", seeds, 1, MAX_RUNS))
-    seeds = _once_each("seeds", [_checks.integer("a seed", seed) for seed in _listed("seeds", seeds)])
+    seeds = once_each("seeds", [_checks.integer("a seed", seed) for seed in listed("seeds", seeds)])
     windows = _checks.integer("windows", windows, 1, MAX_RUNS)
-    axes: list[Any] = [_once_each("load", loads), *rules.values(), seeds, range(windows)]
-    if (count := math.prod(map(len, axes))) > MAX_RUNS:
+    axes: list[Any] = [once_each("load", loads), *rules.values(), seeds]
+    if (count := math.prod(map(len, axes)) * windows) > MAX_RUNS:
         raise ValueError(f"the grid has {count:,} runs; the limit is {MAX_RUNS:,}")
-    # Every run reads the options, so none may be used up by the first, or be a view that cannot be pickled.
-    options = {
-        name: list(value)
-        if isinstance(value, Iterator)
-        else dict(value)
-        if isinstance(value, Mapping)
-        else value
-        for name, value in options.items()
-    }
+    # The windows that each replay has.
+    axes.append([range(windows)] if _checks.flag("carry", carry) else [[each] for each in range(windows)])
+    options = {name: lasting(name, value) for name, value in options.items()}
     _check_options(cluster, rules, options)
 
     notes: list[str] = []
@@ -235,10 +196,13 @@ def compare(
         raise ValueError(f"windows must be at most the trace's {fewest:,} jobs, not {windows}")
     workloads = {jobs: Workload(cluster, jobs, level, windows, options) for jobs, _ in traces.values()}
     work = []
-    for each_load, *names, seed, window in itertools.product(*axes):
+    for each_load, *names, seed, parts in itertools.product(*axes):
         jobs, stretch = traces[each_load, seed]
         chosen = {what: rules[what][name] for what, name in zip(rules, names, strict=True)}
-        run = Run(names[0], names[1], names[2], each_load, seed, window)
-        work.append((workloads[jobs], Task(run, chosen, stretch, seed == seeds[0] and not window)))
+        varied = tuple(zip(rules, names, strict=True))[len(RULES) :]
+        runs = tuple(
+            Run(names[0], names[1], names[2], each_load, seed, part, varied=varied) for part in parts
+        )
+        work.append((workloads[jobs], Task(runs, chosen, stretch, seed == seeds[0] and not parts[0])))
     _execute(grid := Grid(work, progress), executor, workers)
     return Comparison(grid.runs, [*notes, *grid.notes], one_trace=isinstance(trace, Trace))

@@ -23,6 +23,7 @@ METRICS = (
     "fragmentation",
 )
 FIGURES = ("jobs", "started", "finished", *METRICS, "makespan", *EVENTS)
+LOSSES = ("lost_to_draining", "lost_to_spanning")  # A run has each only if it has the option that causes it.
 _FEW_SAMPLES = 10
 
 Samples = dict[tuple[int, int], dict[str, float]]
@@ -41,13 +42,14 @@ class Run:
         window: Which part of the trace it replayed, from 0.
         error: Why it failed, or None if it gave a result.
         figures: `Result.summary()`, with `median_wait`, `p99_wait` and `fragmentation`. Empty if it failed.
-            With reservations it also has `lost_to_draining`.
+            With reservations it also has `lost_to_draining`, and with `speed` it has `lost_to_spanning`.
         waits_by_size: As `Result.waits_by_size()` gives them.
         waits_by_team: As `Result.waits_by_team()` gives them.
         gpu_hours: As `Result.gpu_hours()` gives them.
         unit: What those hours are of: `"GPU"` or `"node"`.
         notes: The notes of its trace and its result.
         digest: What the plots need. Only the first seed and window have one.
+        varied: Each option in `vary`, with its value. A value that is not a number or text is given by a name.
     """
 
     backfill: str
@@ -64,11 +66,16 @@ class Run:
     unit: str = field(default="", repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     digest: Digest | None = field(default=None, repr=False, compare=False)
+    varied: tuple[tuple[str, Any], ...] = ()
 
     @property
     def setting(self) -> dict[str, Any]:
-        """Its `backfill`, `order`, `policy` and `load`."""
-        return {name: getattr(self, name) for name in (*RULES, "load")}
+        """Its `backfill`, `order`, `policy` and `load`, and the options in `vary`.
+
+        The option `faults` is under `varied_faults`, since there is a figure of that name.
+        """
+        own = {name: getattr(self, name) for name in (*RULES, "load")}
+        return own | {f"varied_{name}" if name in FIGURES else name: value for name, value in self.varied}
 
 
 def _mean(values: Iterable[float]) -> float:
@@ -78,6 +85,12 @@ def _mean(values: Iterable[float]) -> float:
 
 def _means(rows: Sequence[Mapping[str, float]], keys: Iterable[str]) -> dict[str, float]:
     return {key: _mean(row[key] for row in rows) for key in keys}
+
+
+def _column(values: Sequence[Any]) -> NDArray[Any]:
+    if all(isinstance(value, int | float) for value in values):
+        return np.array(values)
+    return np.array(list(map(str, values)), np.dtypes.StringDType())
 
 
 def _mean_waits(groups: Sequence[Waits]) -> Waits:
@@ -107,8 +120,8 @@ class Comparison:
         one_trace: Whether every seed replayed the same jobs. If so, the seeds of a window count as one sample.
 
     Attributes:
-        runs: Every replay, ordered by load, backfill, order, policy, seed and window. Each has those six as
-            attributes, and also `figures` and `error`.
+        runs: Every replay, ordered by load, backfill, order, policy, the options in `vary`, seed and window. Each
+            has a `setting`, `figures` and an `error`.
         failures: The runs that gave no result. The `error` of each says why.
         notes: What was changed or assumed, and cautions about the intervals.
 
@@ -124,7 +137,10 @@ class Comparison:
     def __init__(self, runs: Iterable[Run], notes: Iterable[str] = (), *, one_trace: bool = True) -> None:
         self.runs = tuple(runs)
         self.failures = tuple(run for run in self.runs if run.error is not None)
-        self._varied = [n for n in (*RULES, "load") if len({getattr(run, n) for run in self.runs}) > 1]
+        settings = [run.setting for run in self.runs]
+        self._varied = [
+            n for n in (settings[0] if settings else ()) if len({each.get(n) for each in settings}) > 1
+        ]
         self._repeated = [n for n in ("seed", "window") if len({getattr(run, n) for run in self.runs}) > 1]
         self._groups: dict[tuple[Any, ...], list[Run]] = {}
         for run in self.runs:
@@ -139,8 +155,7 @@ class Comparison:
 
     @property
     def _figures(self) -> tuple[str, ...]:
-        reserved = any("lost_to_draining" in run.figures for run in self.runs)
-        return (*FIGURES, "lost_to_draining") if reserved else FIGURES
+        return (*FIGURES, *(name for name in LOSSES if any(name in run.figures for run in self.runs)))
 
     def _sample(self, runs: Iterable[Run]) -> Samples:
         found: dict[tuple[int, int], list[Mapping[str, float]]] = {}
@@ -167,7 +182,10 @@ class Comparison:
             yield f"Intervals from only {most} samples tend to be too narrow: use {_FEW_SAMPLES} or more."
 
     def _label(self, run: Run) -> str:
-        return ", ".join(f"{name} {getattr(run, name)}" for name in self._varied or RULES)
+        setting = run.setting
+        return ", ".join(
+            f"{name.removeprefix('varied_')} {setting.get(name)}" for name in self._varied or RULES
+        )
 
     def _name(self, run: Run) -> str:
         return ", ".join([self._label(run), *(f"{name} {getattr(run, name)}" for name in self._repeated)])
@@ -194,7 +212,7 @@ class Comparison:
             **runs[0].setting,
             "runs": len(good),
             "failed": len(runs) - len(good),
-            **_means([run.figures for run in good], self._figures),
+            **_means([dict.fromkeys(LOSSES, 0.0) | dict(run.figures) for run in good], self._figures),
             **{metric: estimate["mean"] for metric, estimate in own.items()},
             "intervals": {metric: (each["low"], each["high"]) for metric, each in own.items()},
             "baseline": self._label(self._groups[baseline][0]),
@@ -214,12 +232,12 @@ class Comparison:
         Returns:
             A dict for each combination, with these keys.
 
-            - `label`, `backfill`, `order`, `policy`, `load`: the combination.
+            - `label`, `backfill`, `order`, `policy`, `load`, and each option in `vary`: the combination.
             - `runs`, `failed`: how many runs gave a result, and how many did not.
             - The keys of `Result.summary()`, with `median_wait` and `p99_wait` in seconds.
             - `fragmentation`: the mean at 128 even times, from the first submit to when the last job would end
               if none waited.
-            - `lost_to_draining`: as a `Result` gives it, and only if there are reservations.
+            - `lost_to_draining`, `lost_to_spanning`: as a `Result` gives them, if there are reservations or `speed`.
             - `waits_by_size`, `waits_by_team`, `gpu_hours`: as a `Result` gives them.
             - `intervals`: `(low, high)` for the three waits, the slowdown, utilization, goodput and fragmentation.
             - `baseline`: the label of the first combination at the same load that gave a result.
@@ -235,16 +253,16 @@ class Comparison:
         """
         baselines: dict[float | None, tuple[Any, ...]] = {}
         for setting in sorted(self._groups, key=lambda setting: not self._samples[setting]):
-            baselines.setdefault(setting[-1], setting)
-        return [self._row(setting, baselines[setting[-1]]) for setting in self._groups]
+            baselines.setdefault(self._groups[setting][0].load, setting)
+        return [self._row(setting, baselines[runs[0].load]) for setting, runs in self._groups.items()]
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Gives the runs as columns, ready for a data frame.
 
         Returns:
-            An array with an entry for each run, for each of: `backfill`, `order`, `policy`, `load`, `seed`,
-            `window`, the run's figures, its hours by use (such as `useful_hours`) and `error`. A failed run has
-            NaN for its figures. The others have an empty `error`.
+            An array with an entry for each run, for each of: `backfill`, `order`, `policy`, `load`, the options
+            in `vary`, `seed`, `window`, the run's figures, its hours by use (such as `useful_hours`) and `error`. A
+            failed run has NaN for its figures. The others have an empty `error`.
 
         Examples:
             >>> trace = gs.Trace(submit=[0, 0, 0], runtime=[100, 20, 50], size=[1, 2, 1])
@@ -253,9 +271,11 @@ class Comparison:
             [100.0, 0.0]
         """
         runs, text = self.runs, np.dtypes.StringDType()
+        varied = list(runs[0].setting)[len(RULES) + 1 :] if runs else []
         return {
             **{name: np.array([getattr(run, name) for run in runs], text) for name in RULES},
             "load": np.array([run.load for run in runs], np.float64),
+            **{name: _column([run.setting.get(name) for run in runs]) for name in varied},
             **{name: np.array([getattr(run, name) for run in runs], np.int64) for name in ("seed", "window")},
             **{name: np.array([run.figures.get(name) for run in runs], np.float64) for name in self._figures},
             **{

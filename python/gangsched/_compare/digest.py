@@ -73,6 +73,8 @@ class Digest:
     waits_by_size: Waits
     waits_by_team: Waits
     notes: tuple[str, ...]
+    spanning: dict[str, dict[str, float]] | None = None  # The pickles of earlier releases lack these two.
+    lost_to_spanning: float = 0.0
 
 
 def colour_of(jobs: NDArray[np.int64]) -> NDArray[np.uint8]:
@@ -192,4 +194,6 @@ def digest(result: Result) -> Digest:
         waits_by_size=result.waits_by_size(),
         waits_by_team=result.waits_by_team(),
         notes=tuple(dict.fromkeys([*result.trace.notes, *result.notes, *deadlock])),
+        spanning=result.spanning(),
+        lost_to_spanning=result.lost_to_spanning,
     )

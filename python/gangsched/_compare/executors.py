@@ -16,16 +16,22 @@ import cloudpickle  # type: ignore[import-untyped]
 from gangsched._compare.comparison import Run
 from gangsched._compare.task import Stopped, Task, Workload, carry_out, carry_out_pickled
 from gangsched._compare.worker import Crashed, Worker
+from gangsched._scheduler.plugins import Plugin
 
 CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1
 _STOP_SECONDS = 0.3
 
+Runs = list[Run]
 Losses = tuple[type[BaseException], ...]
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _is_code(rule: object) -> bool:
+    return callable(rule) or isinstance(rule, Plugin) or hasattr(rule, "signature")
 
 
 class Grid:
@@ -35,7 +41,7 @@ class Grid:
         self, work: Sequence[tuple[Workload, Task]], progress: Callable[[float], None] | None
     ) -> None:
         self._work, self._progress = work, progress
-        self._runs: dict[int, Run] = {}
+        self._runs: dict[int, Runs] = {}
         self._shares = [0.0] * len(work)
         self._pickles: dict[int, bytes] = {}
         self._workers: set[Worker] = set()
@@ -44,7 +50,7 @@ class Grid:
 
     @property
     def runs(self) -> list[Run]:
-        return [self._runs[i] for i in range(len(self._work))]
+        return [run for i in range(len(self._work)) for run in self._runs[i]]
 
     def _tick(self, i: int, share: float) -> None:
         if self._stopped:
@@ -58,9 +64,9 @@ class Grid:
                 self._pickles[id(workload)] = cloudpickle.dumps(workload)
             return self._pickles[id(workload)], cloudpickle.dumps(task)
 
-    def _collect(self, futures: dict[Future[Run], int], loss: Losses = ()) -> list[int]:
+    def _collect(self, futures: dict[Future[Runs], int], loss: Losses = ()) -> list[int]:
         """Waits for all, and returns those whose error is a `loss`: one that may be another task's doing."""
-        done: queue.SimpleQueue[Future[Run]] = queue.SimpleQueue()
+        done: queue.SimpleQueue[Future[Runs]] = queue.SimpleQueue()
         for future in futures:
             future.add_done_callback(done.put)
         lost, left = [], len(futures)
@@ -81,11 +87,11 @@ class Grid:
                 self._progress(sum(self._shares) / len(self._shares))
         return sorted(lost)
 
-    def _in_thread(self, i: int) -> Run:
+    def _in_thread(self, i: int) -> Runs:
         self._tick(i, 0)
         return carry_out(*self._work[i], partial(self._tick, i))
 
-    def _in_process(self, i: int, own: list[Worker]) -> Run:
+    def _in_process(self, i: int, own: list[Worker]) -> Runs:
         """`own` holds the thread's worker, if it has one."""
         try:
             pickles = self._pickled(i)
@@ -104,14 +110,15 @@ class Grid:
                 self._workers.remove(own.pop())
             return self._work[i][1].failed(str(error))
 
-    def _lane(self, todo: queue.SimpleQueue[tuple[Future[Run], int]], isolate: bool) -> None:
+    def _lane(self, todo: queue.SimpleQueue[tuple[Future[Runs], int]], isolate: bool) -> None:
         own: list[Worker] = []
         while not self._stopped:
             try:
                 future, i = todo.get_nowait()
             except queue.Empty:
                 break
-            built_in = all(isinstance(rule, str | int) for rule in self._work[i][1].rules.values())
+            workload, task = self._work[i]
+            built_in = not any(map(_is_code, (*task.rules.values(), *workload.options.values())))
             try:
                 future.set_result(
                     self._in_thread(i) if built_in and not isolate else self._in_process(i, own)
@@ -123,8 +130,8 @@ class Grid:
 
     def run_here(self, count: int, only: Iterable[int] | None = None) -> None:
         """Built-in rules run in threads, as they need no GIL. A user's code runs in processes."""
-        futures = {Future[Run](): i for i in (range(len(self._work)) if only is None else only)}
-        todo: queue.SimpleQueue[tuple[Future[Run], int]] = queue.SimpleQueue()
+        futures = {Future[Runs](): i for i in (range(len(self._work)) if only is None else only)}
+        todo: queue.SimpleQueue[tuple[Future[Runs], int]] = queue.SimpleQueue()
         for item in futures.items():
             todo.put(item)
         # Daemons, so that a replay which is slow to notice the stop cannot hold up the interpreter's exit.
@@ -145,8 +152,8 @@ class Grid:
             for lane in filter(threading.Thread.is_alive, lanes):
                 lane.join(max(deadline - time.monotonic(), 0))
 
-    def _submit(self, executor: Executor, i: int, share: Callable[[bytes], Any]) -> Future[Run]:
-        refused = Future[Run]()
+    def _submit(self, executor: Executor, i: int, share: Callable[[bytes], Any]) -> Future[Runs]:
+        refused = Future[Runs]()
         try:
             if isinstance(executor, ThreadPoolExecutor):
                 return executor.submit(self._in_thread, i)
@@ -164,7 +171,7 @@ class Grid:
         self, executor: Executor, tasks: Iterable[int], share: Callable[[bytes], Any], loss: Losses
     ) -> list[int]:
         """`share` turns a pickled workload into the argument that stands for it."""
-        futures: dict[Future[Run], int] = {}
+        futures: dict[Future[Runs], int] = {}
         try:
             for i in tasks:
                 futures[self._submit(executor, i, share)] = i
@@ -177,9 +184,8 @@ class Grid:
 
     def run_on(self, executor: Executor) -> None:
         if lost := self._send(executor, range(len(self._work)), bytes, (BrokenExecutor,)):
-            self.notes.append(
-                f"The executor broke, so {len(lost):,} runs were made in processes on this machine."
-            )
+            runs = sum(len(self._work[i][1].runs) for i in lost)
+            self.notes.append(f"The executor broke, so {runs:,} runs were made in processes on this machine.")
             self.run_here(usable_cores(), lost)
 
     def _send_to_dask(self, client: Any, tasks: Iterable[int], loss: Losses) -> list[int]:

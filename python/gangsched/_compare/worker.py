@@ -78,7 +78,7 @@ class Worker:
             )
             self._pool.submit(int)  # The first task starts the process.
 
-    def carry_out(self, workload: bytes, task: bytes, tick: Tick) -> Run:
+    def carry_out(self, workload: bytes, task: bytes, tick: Tick) -> list[Run]:
         try:
             with self._lock:
                 future = self._pool.submit(_carry_out, workload, task)
@@ -86,10 +86,10 @@ class Worker:
                 wait([future], TICK_SECONDS)
                 while self._pipe.poll():
                     tick(self._pipe.recv())
-            run: Run = future.result()
+            runs: list[Run] = future.result()
         except BrokenExecutor as error:
             raise Crashed(f"its process {_ending(error)}") from None
-        return run
+        return runs
 
     def kill(self) -> None:
         with self._lock:
@@ -114,7 +114,7 @@ def _prepare(pipe: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-def _carry_out(workload: bytes, task: bytes) -> Run:
+def _carry_out(workload: bytes, task: bytes) -> list[Run]:
     told = 0.0
 
     def tick(share: float) -> None:

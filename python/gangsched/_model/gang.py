@@ -6,8 +6,9 @@ from typing import Any
 
 from gangsched import _checks
 from gangsched._core import GangBase
-from gangsched._model.quantities import LARGEST, Quantity, parse_amounts, show_amounts
+from gangsched._model.quantities import LARGEST, Quantity, parse_requests, show_amounts, show_requests
 from gangsched._model.selectors import checked_selector, checked_taints
+from gangsched._model.share import Share
 from gangsched._model.value import Value
 
 SIZE_LIMIT = 2**31 - 1
@@ -35,7 +36,7 @@ def _segment(segment: object, size: int, min_size: int) -> tuple[str, int] | Non
 def _needs(requests: object, size: int) -> tuple[tuple[str, int], ...]:
     if requests is None:
         return ()
-    needs = sorted(item for item in parse_amounts("requests", requests).items() if item[1])
+    needs = sorted(item for item in parse_requests(requests).items() if item[1])
     if not needs:
         raise ValueError(f"requests must ask for something, not {requests!r}; leave it out for whole nodes")
     for resource, amount in needs:
@@ -58,6 +59,7 @@ class Gang(Value, GangBase):
         size: The number of members, from 1 to 2**31 - 1.
         requests: The resources that each member takes, written as for a `Node`. Such members may share a
             node with each other and with other gangs. Without `requests`, each member takes a whole node.
+            For a part of one GPU, give a `Share`.
         min_size: Makes the gang elastic: it takes as many members as fit, from `min_size` up to `size`.
         selector: The labels that a node must have: a mapping of exact values, or a Kubernetes selector.
             Separate its requirements with commas: `key`, `!key`, `key=value`, `key!=value`, `key in (a,b)`,
@@ -105,7 +107,7 @@ class Gang(Value, GangBase):
     def __init__(
         self,
         size: int,
-        requests: Mapping[str, Quantity] | None = None,
+        requests: Mapping[str, Quantity | Share] | None = None,
         *,
         min_size: int | None = None,
         selector: str | Mapping[str, str] | None = None,
@@ -183,12 +185,16 @@ class Gang(Value, GangBase):
         return gang
 
     @property
-    def requests(self) -> dict[str, Quantity] | None:
+    def requests(self) -> dict[str, Quantity | Share] | None:
         """The resources that each member takes. It is None for whole nodes, and for a gang of roles."""
-        return show_amounts(dict(self._needs)) or None
+        return show_requests(dict(self._needs)) or None
 
     def _parts(self) -> list["Gang"]:
         return list(self.roles.values()) or [self]
+
+    @property
+    def _has_share(self) -> bool:
+        return any(amount < 0 for part in self._parts() for _, amount in part._needs)
 
     def _maker(self) -> Any:
         return Gang.of if self.roles else Gang

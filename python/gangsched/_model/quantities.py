@@ -11,6 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from gangsched import _checks
+from gangsched._core import DEVICE_PARTS
+from gangsched._model.share import Share, is_gpu
 
 Quantity: TypeAlias = int | float | str
 
@@ -29,6 +31,10 @@ def scale(resource: str) -> int:
 
 
 def _exact(resource: str, value: object) -> Fraction:
+    if isinstance(value, Share):
+        raise TypeError(
+            f"only a gang's requests can have a Share, so the amount of {resource!r} cannot be {value!r}"
+        )
     if isinstance(value, bool | np.bool_) or not isinstance(value, str | Real | Decimal):
         raise TypeError(f"the amount of {resource!r} must be a number or a string, not {value!r:.60}")
     if isinstance(value, Rational):
@@ -71,3 +77,34 @@ def parse_amounts(name: str, amounts: object) -> dict[str, int]:
 
 def show_amounts(units: Mapping[str, int]) -> dict[str, Quantity]:
     return {resource: from_units(resource, amount) for resource, amount in units.items()}
+
+
+def parse_requests(requests: object) -> dict[str, int]:
+    """As the core has them: a share is minus its parts."""
+    if not isinstance(requests, Mapping):
+        return parse_amounts("requests", requests)
+    shares = {name: -value._parts for name, value in requests.items() if isinstance(value, Share)}
+    for name in shares:
+        if not is_gpu(_checks.text("a resource in requests", name)):
+            raise ValueError(f"only a GPU can be shared, such as 'gpu' or 'nvidia.com/gpu', and not {name!r}")
+    if len(shares) > 1:
+        raise ValueError(f"a member can have one share, not one each of {' and '.join(map(repr, shares))}")
+    return (
+        parse_amounts("requests", {name: requests[name] for name in requests if name not in shares}) | shares
+    )
+
+
+def show_requests(units: Mapping[str, int]) -> dict[str, Quantity | Share]:
+    return {name: from_units(name, n) if n >= 0 else Share(-n / DEVICE_PARTS) for name, n in units.items()}
+
+
+def charge_unit(resource: str) -> int:
+    """A team is charged for GPUs in parts, so that shares add up."""
+    return DEVICE_PARTS if is_gpu(resource) else 1
+
+
+def show_charges(charges: Mapping[str, int]) -> dict[str, Quantity]:
+    return {
+        name: charge / unit if charge % (unit := charge_unit(name)) else from_units(name, charge // unit)
+        for name, charge in charges.items()
+    }

@@ -12,7 +12,7 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.given_nodes import Seating, plan_arrays
 from gangsched._cluster.labels import Label
 from gangsched._cluster.marks import CORDONED, FAILED, PREFLIGHT, PRESENT
-from gangsched._core import RESOURCE_LIMIT, NodeSet, Placement, unpack_pieces
+from gangsched._core import RESOURCE_LIMIT, ROLES, NodeSet, Placement, unpack_pieces
 from gangsched._model.selectors import checked_taints
 from gangsched._persist import schema
 
@@ -43,27 +43,33 @@ def describe_placement(cluster: Cluster, placement: Placement) -> schema.Placeme
     names, resources = cluster._role_names[number], cluster.resources
     nodes, which = unpack_pieces(pieces)
     roles = [schema.Role() for _ in names or [None]]
-    for role, resource, amount in needs.tolist():
-        roles[role].requests[resources[resource]] = amount
+    for number, saved in enumerate(roles):
+        own = [(resources[resource], amount) for role, resource, amount in needs.tolist() if role == number]
+        saved.requests, saved.share = schema.split_needs(own)
     members: Counter[tuple[int, int]] = Counter()
-    for node, (_, _, role, each) in zip(nodes.tolist(), pieces[which].tolist(), strict=True):
-        members[role, node] += each or 1
+    for node, (_, _, seat, each) in zip(nodes.tolist(), pieces[which].tolist(), strict=True):
+        members[seat, node] += each or 1
     groups: dict[tuple[int, int], list[int]] = {}
-    for (role, node), count in members.items():
-        groups.setdefault((role, count), []).append(node)
-    for (role, count), listed in sorted(groups.items()):
-        roles[role].nodes.append((count, str(NodeSet(listed))))
+    for (seat, node), count in members.items():
+        groups.setdefault((seat, count), []).append(node)
+    for (seat, count), listed in sorted(groups.items()):
+        if (saved := roles[seat % ROLES]).share:
+            saved.devices.append((seat // ROLES, count, str(NodeSet(listed))))
+        else:
+            saved.nodes.append((count, str(NodeSet(listed))))
     return schema.Placement(placement._serial, roles, names)
 
 
 def _seating(role: schema.Role, known: NodeSet) -> Seating:
-    members: dict[int, int] = {}
-    for count, text in role.nodes:
-        nodes = nodes_among(text, known)
-        if not members.keys().isdisjoint(nodes):
+    members: dict[tuple[int, int], int] = {}
+    if role.nodes if role.share else role.devices:
+        raise ValueError("a role of a placement must list devices if it has a share, and otherwise nodes")
+    for device, count, text in role.devices or [(0, *seats) for seats in role.nodes]:
+        seats = [(node, device) for node in nodes_among(text, known)]
+        if not members.keys().isdisjoint(seats):
             raise ValueError("a role of a placement lists a node twice")
-        members.update(dict.fromkeys(nodes, count))
-    return Seating(sorted(role.requests.items()), members)
+        members.update(dict.fromkeys(seats, count))
+    return Seating(sorted(schema.join_needs(role).items()), members)
 
 
 def restore_placement(
@@ -74,6 +80,8 @@ def restore_placement(
     roles = [_seating(role, known) for role in saved.roles]
     if not 0 < sum(sum(role.members.values()) for role in roles) < 2**31:
         raise ValueError(f"placement {saved.serial} has no members, or too many")
+    if any(role.share for role in saved.roles):
+        cluster._count_devices()
     made, cluster._commits = cluster._commits, saved.serial
     try:
         restore = cluster._adopt if charged else cluster._describe

@@ -64,7 +64,7 @@ def reduce_scheduler(scheduler: Scheduler) -> tuple[Any, ...]:
     names = [job.name for job in saved.jobs]
     for job in saved.jobs:
         job.name = None
-    rules = scheduler.policy, scheduler.order
+    rules = scheduler._rules.functions.values()
     return blank_scheduler, (), (schema.VERSION, scheduler.cluster, schema.encode(saved), names, *rules)
 
 
@@ -73,17 +73,17 @@ def blank_scheduler() -> Scheduler:
 
 
 def fill_scheduler(scheduler: Scheduler, state: tuple[Any, ...]) -> None:
-    version, cluster, document, names, policy, order = state
+    version, cluster, document, names, policy, order, *victims = state
     if version == 1:
         saved = version1.migrate_scheduler(_decode(version, document, version1.Scheduler))
     else:
         saved = _decode(version, document, schema.Scheduler)
     for job, name in zip(saved.jobs, names, strict=True):
         job.name = name
-    restore_scheduler(scheduler, cluster, saved, policy, order)
+    restore_scheduler(scheduler, cluster, saved, policy, order, victims[0] if victims else None)
 
 
 def copy_scheduler(scheduler: Scheduler) -> Scheduler:
     with scheduler.cluster._writing():
         cluster, saved = scheduler.cluster.copy(), describe_scheduler(scheduler)
-    return restore_scheduler(blank_scheduler(), cluster, saved, scheduler.policy, scheduler.order)
+    return restore_scheduler(blank_scheduler(), cluster, saved, *scheduler._rules.functions.values())

@@ -9,7 +9,7 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import IDLE, SPARE
 from gangsched._core import NodeSet, Placement
 from gangsched._model.gang import Gang
-from gangsched._model.quantities import show_amounts
+from gangsched._model.quantities import show_amounts, show_requests
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
 from gangsched._persist import schema
@@ -21,7 +21,8 @@ from gangsched._scheduler.state import JobEntry
 
 def _describe_role(gang: Gang) -> schema.Gang:
     where = gang.selector, gang.tolerations, gang.within, gang.near, gang.segment, gang.spread
-    return schema.Gang(gang.size, gang.min_size, dict(gang._needs), *where)
+    requests, share = schema.split_needs(gang._needs)
+    return schema.Gang(gang.size, gang.min_size, requests, *where, share)
 
 
 def _describe_gang(gang: Gang) -> schema.Gang | schema.Roles:
@@ -34,9 +35,11 @@ def _restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
         roles = {name: _restore_gang(role) for name, role in saved.roles.items()}
         return Gang.of(roles, within=saved.within, near=saved.near)
     options = {
-        name: getattr(saved, name) for name in saved.__struct_fields__ if name not in ("size", "requests")
+        name: getattr(saved, name)
+        for name in saved.__struct_fields__
+        if name not in ("size", "requests", "share")
     }
-    return Gang(saved.size, show_amounts(saved.requests) or None, **options)
+    return Gang(saved.size, show_requests(schema.join_needs(saved)) or None, **options)
 
 
 def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
@@ -55,6 +58,7 @@ def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
         started=None if placement is None else fields["started"],
         preempts=terms["preempts"],
         held=terms["held"],
+        checkpointed=None if fields["checkpointed"] == -math.inf else fields["checkpointed"],
         placement=None if placement is None else placement._serial,
         ends="inf" if placement is None or fields["ends"] == math.inf else fields["ends"],
         stopping=fields["stopping"],
@@ -65,7 +69,7 @@ def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
 
 
 def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
-    """A policy or an order that is a function is left out. The caller holds the cluster's lock, for writing."""
+    """A rule that is a function is left out. The caller holds the cluster's lock, for writing."""
     scheduler._catch_up()
     cluster, fields = scheduler.cluster, scheduler._table_fields()
     gangs: dict[Gang, int] = {}
@@ -81,6 +85,7 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
         backfill=scheduler.backfill if isinstance(scheduler.backfill, str) else int(scheduler.backfill),
         order=scheduler.order if isinstance(scheduler.order, str) else None,
         policy=scheduler.policy if isinstance(scheduler.policy, str) else None,
+        victims=scheduler.victims if isinstance(scheduler.victims, str) else None,
         quotas=None
         if quotas is None
         else {team: schema.Quota(quota._guaranteed, quota._limit) for team, quota in quotas.items()},
@@ -164,6 +169,8 @@ def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: d
         "lost": nodes_among(saved.lost, everything) if saved.lost else None,
     }
     scheduler._enter(JobEntry(name, gang, scheduler._compiled(gang), saved.team), terms, fields, *holds)
+    if saved.checkpointed is not None:
+        scheduler._set_checkpointed(scheduler._slots[name], saved.checkpointed)
 
 
 def _rule(name: str, given: Any, saved: str | None) -> Any:
@@ -208,9 +215,9 @@ def _restore_spares(scheduler: Scheduler, text: str) -> None:
 
 
 def restore_scheduler(
-    scheduler: Scheduler, cluster: Cluster, saved: schema.Scheduler, policy: Any, order: Any
+    scheduler: Scheduler, cluster: Cluster, saved: schema.Scheduler, policy: Any, order: Any, victims: Any
 ) -> Scheduler:
-    """Sets up a blank scheduler. `policy` and `order` stand in for the saved ones, unless they are None."""
+    """Sets up a blank scheduler. The last three stand in for the saved rules, unless they are None."""
     policy, order = _rule("policy", policy, saved.policy), _rule("order", order, saved.order)
     Scheduler.__init__(
         scheduler,
@@ -219,6 +226,7 @@ def restore_scheduler(
         order=order,
         policy=policy,
         preemption=saved.preemption,
+        victims=_rule("victims", victims, saved.victims),
         spares=saved.spares if isinstance(saved.spares, int) else NodeSet(saved.spares),
         preflight=saved.preflight,
         default_estimate=saved.default_estimate,

@@ -1,15 +1,19 @@
-"""Version 2 of the saved state, which docs/reference/saved-state.md describes.
+"""Version 3 of the saved state, which docs/reference/saved-state.md describes. It only adds fields to version 2.
 
 What a release has written must open in every later one: to change this, move the parts that change to a
 module like version1.py, with a migration, and raise the version.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, json
 
-VERSION = 2
+from gangsched._core import DEVICE_LIMIT, DEVICE_PARTS
+from gangsched._model.share import is_gpu
+
+VERSION = 3
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -19,6 +23,8 @@ Real = float | Literal["inf", "-inf"]  # JSON has no infinity.
 Serial = Annotated[int, Meta(ge=0, le=2**62)]
 Time = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 Share = Annotated[float, Meta(ge=0, le=1e18)]
+Portion = tuple[Name, Annotated[int, Meta(ge=1, le=DEVICE_PARTS)]]  # A resource, and the parts of one device.
+Device = Annotated[int, Meta(ge=0, lt=DEVICE_LIMIT)]
 # A value, and how many nodes in a row have it.
 Runs = list[tuple[Annotated[int, Meta(ge=-1, le=2**63 - 1)], Index]]
 
@@ -50,6 +56,17 @@ class Part(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """Amounts are thousandths for cpu and whole units for the rest. Sets of nodes are written as "0-63,128"."""
 
 
+def split_needs(needs: Iterable[tuple[str, int]]) -> tuple[dict[str, int], tuple[str, int] | None]:
+    """Into `requests` and a `share`."""
+    return {name: n for name, n in needs if n > 0}, next(((name, -n) for name, n in needs if n < 0), None)
+
+
+def join_needs(part: "Role | Gang") -> dict[str, int]:
+    if part.share is not None and (part.share[0] in part.requests or not is_gpu(part.share[0])):
+        raise ValueError(f"a member cannot have a share of {part.share[0]!r}")
+    return part.requests | ({part.share[0]: -part.share[1]} if part.share else {})
+
+
 class Label(Part):
     values: list[str]
     codes: Runs
@@ -58,6 +75,9 @@ class Label(Part):
 class Role(Part):
     requests: dict[Name, Positive] = {}
     nodes: list[tuple[Annotated[int, Meta(ge=1, le=2**31 - 1)], str]] = []
+    # With a share, `devices` takes the place of `nodes`. It has a device before each count.
+    share: Portion | None = None
+    devices: list[tuple[Device, Annotated[int, Meta(ge=1, le=DEVICE_PARTS)], str]] = []
 
 
 class Placement(Part):
@@ -92,6 +112,7 @@ class Gang(Part, tag="members"):
     near: str | None = None
     segment: tuple[str, int] | None = None
     spread: str | None = None
+    share: Portion | None = None
 
 
 class Roles(Part, tag="roles"):
@@ -121,6 +142,7 @@ class Job(JobBase):
     started: Time | None = None
     preempts: bool = True
     held: bool = False
+    checkpointed: Time | None = None
 
 
 class Reservation(Part):
@@ -162,6 +184,7 @@ class Scheduler(SchedulerBase):
     reservations: dict[Name, Reservation] = {}
     overdue: Index = 0
     decided: bool = False
+    victims: str | None = "lowest"
 
 
 class Document(Part):

@@ -9,6 +9,7 @@ import numpy as np
 from gangsched import _checks
 from gangsched._compare import digest
 from gangsched._compare.digest import Digest
+from gangsched._compare.sizing import ABOVE, TARGETS, Sizing
 from gangsched._report.subjects import Totals
 from gangsched._report.wording import duration, printable, time_unit
 from gangsched._sim.draining import Spans
@@ -217,4 +218,53 @@ def gpu_hours(named: Mapping[str, Totals], ax: Axes | None) -> Axes:
     ax.set(xlim=(0, 1), ylim=(len(named) - 0.5, -0.5), xlabel=f"share of {units}")
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
     _legend(ax, bars, USES, 3)
+    return ax
+
+
+def spanning(named: Mapping[str, Result | Digest], ax: Axes | None) -> Axes:
+    figures = {
+        name: each.spanning if isinstance(each, Digest) else each.spanning() for name, each in named.items()
+    }
+    rows = [
+        (f"{name}: {level}" if name else level, each)
+        for name, levels in figures.items()
+        for level, each in (levels or {}).items()
+    ]
+    if not rows:
+        raise ValueError("the cluster has no topology, so jobs span no domains")
+    ax, places = _axes(ax, "x"), np.arange(len(rows))
+    bars = [
+        ax.barh(places + shift, np.nan_to_num([each[key] for _, each in rows]), 0.38, color=colour)
+        for key, shift, colour in (("spanned", -0.2, _SERIES_COLOURS[1]), ("needed", 0.2, _SERIES_COLOURS[0]))
+    ]
+    for bar in bars:
+        ax.bar_label(bar, fmt="{:,.2f}", padding=2, fontsize="small")
+    ax.set_yticks(places, [_label(name) for name, _ in rows], **_LITERAL)
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="domains, a mean over the hours held")
+    ax.margins(x=0.15)
+    _legend(ax, bars, ["spanned", "needed"])
+    return ax
+
+
+def lost_to_spanning(named: Mapping[str, Digest], ax: Axes | None) -> Axes:
+    ax, rows = _axes(ax, "x"), range(len(named))
+    bars = ax.barh(rows, [each.lost_to_spanning for each in named.values()], 0.6, color=_USE_COLOURS[1])
+    ax.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize="small")
+    ax.set_yticks(rows, [_label(name) for name in named], **_LITERAL)
+    ax.set(ylim=(len(named) - 0.5, -0.5), xlabel=f"{next(iter(named.values())).unit}-hours lost to spanning")
+    ax.margins(x=0.2)
+    ax.locator_params(axis="x", nbins=4)
+    return ax
+
+
+def waits_by_nodes(sizing: Sizing, ax: Axes | None) -> Axes:
+    shown = np.isfinite(sizing.waits) & (sizing.sizes <= 1.25 * sizing.steady + ABOVE)
+    ax, sizes, waits = _axes(ax, "y"), sizing.sizes[shown], sizing.waits[shown]
+    (line,) = ax.plot(sizes, waits, marker="o", markersize=2, linewidth=1, color=_series_colour(0))
+    target = ax.axhline(sizing.target, color=_series_colour(1), linestyle="--", linewidth=1)
+    fewest = ax.axvline(sizing.nodes, color=_series_colour(2), linewidth=1)
+    _wait_axis(ax, [*waits, sizing.target])
+    ax.set(xlabel="nodes", ylabel=TARGETS[sizing.statistic])
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+    _legend(ax, [line, target, fewest], ["replays", "target", f"{sizing.nodes:,} nodes"])
     return ax

@@ -118,6 +118,25 @@ def hours(named: Mapping[str, Totals], unit: str) -> Drawn:
     )
 
 
+def spanning(named: Mapping[str, Digest]) -> list[Drawn]:
+    rows = sum(len(each.spanning or ()) for each in named.values())
+    alt = "The domains that jobs spanned and needed at each level. The figures are in the table below."
+    drawn = [
+        _drawn("Domains", alt, lambda drawing: draw.spanning(named, drawing.subplots()), 1.2 + 0.45 * rows)
+    ]
+    if any(each.lost_to_spanning for each in named.values()):
+        alt = "The hours that jobs lost by running below full speed. The figures are in the table below."
+        drawn.append(
+            _drawn(
+                "Hours lost",
+                alt,
+                lambda drawing: draw.lost_to_spanning(named, drawing.subplots()),
+                1.2 + 0.45 * rows,
+            )
+        )
+    return drawn
+
+
 def watch_traffic(modes: Mapping[str, Timeline]) -> Drawn:
     alt = "Bytes a second that the API servers send over time, with a line for each watch mode"
     return _drawn("", alt, lambda drawing: traffic.over_time(modes, drawing.subplots()), 3.6, wide=True)

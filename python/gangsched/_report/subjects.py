@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gangsched import _checks
-from gangsched._compare.comparison import RULES, Comparison
+from gangsched._compare.comparison import Comparison
 from gangsched._compare.digest import Digest, Waits
 from gangsched._sim.result import Result
 
@@ -39,9 +39,8 @@ def mean_totals(comparison: Comparison, rows: Mapping[str, Mapping[str, Any]]) -
 
 def first_digests(comparison: Comparison, rows: Mapping[str, Mapping[str, Any]]) -> dict[str, Digest]:
     """For each of those rows of the summary whose first run gave a result."""
-    kept = {tuple(run.setting.values()): run.digest for run in comparison.runs if run.digest is not None}
-    settings = {name: tuple(row[key] for key in (*RULES, "load")) for name, row in rows.items()}
-    return {name: kept[setting] for name, setting in settings.items() if setting in kept}
+    kept = {comparison._label(run): run.digest for run in comparison.runs if run.digest is not None}
+    return {name: kept[row["label"]] for name, row in rows.items() if row["label"] in kept}
 
 
 def _rows(comparison: Comparison) -> dict[str, dict[str, Any]]:

@@ -1,8 +1,10 @@
 """Checks a scheduler's invariants, by working its totals out again from the placements."""
 
 from gangsched._cluster.audit import audit_gang, meets_gang, nodes_of_word, require
-from gangsched._core import Placement
+from gangsched._cluster.catalog import Catalog
+from gangsched._core import ROLES, Placement
 from gangsched._model.gang import Gang
+from gangsched._model.quantities import charge_unit
 from gangsched._scheduler.state import SchedulerState
 
 # The standings of the jobs that run or have a claim, highest first; minus the claims; and the members that run.
@@ -15,16 +17,18 @@ def progress_of(scheduler: SchedulerState) -> Progress:
     return sorted(standings, reverse=True), -claims, members
 
 
-def _charge(used: list[int], capacity: list[list[int]], placement: Placement) -> None:
+def _charge(used: list[int], catalog: Catalog, capacity: list[list[int]], placement: Placement) -> None:
     pieces, needs, _ = placement._record()
-    for bits, word, role, each in pieces.tolist():
+    units = [charge_unit(name) for name in catalog.resources]
+    for bits, word, seat, each in pieces.tolist():
         if each:
             for of, resource, amount in needs.tolist():
-                used[resource] += amount * each * bits.bit_count() * (of == role)
+                charge = amount * units[resource] if amount > 0 else -amount
+                used[resource] += charge * each * bits.bit_count() * (of == seat % ROLES)
         else:
             for node in nodes_of_word(bits, word):
                 for resource, column in enumerate(capacity):
-                    used[resource] += column[node]
+                    used[resource] += column[node] * units[resource]
 
 
 def audit_scheduler(scheduler: SchedulerState) -> None:
@@ -46,7 +50,7 @@ def audit_scheduler(scheduler: SchedulerState) -> None:
         audit_gang(catalog, jobs[slot].gang, placement)
         if (team := jobs[slot].team) is not None:
             for held in filter(None, (placement, surplus)):
-                _charge(usage[team], capacity, held)
+                _charge(usage[team], catalog, capacity, held)
     for team, used in usage.items():
         require(used == scheduler._usage(scheduler._teams[team]), "usage is the sum of the placements")
 
@@ -62,7 +66,9 @@ def audit_adoption(scheduler: SchedulerState, gang: Gang, placement: Placement, 
     limit = {} if quota is None else quota._limit
     usage = scheduler._usage(scheduler._team(team)) if limit else []
     if limit:
-        _charge(usage, cluster._catalog.capacity[:, : cluster._catalog.size].tolist(), placement)
+        _charge(
+            usage, cluster._catalog, cluster._catalog.capacity[:, : cluster._catalog.size].tolist(), placement
+        )
     for name, used in zip(cluster.resources, usage, strict=False):
-        if used > limit.get(name, used):
+        if used > limit.get(name, used) * charge_unit(name):
             raise ValueError(f"team {team!r} would be over its limit of {name!r}")

@@ -3,20 +3,12 @@
 import math
 from collections.abc import Hashable
 
-from gangsched._cluster.state import ClusterState
 from gangsched._scheduler.state import SchedulerState
 
 
 def _snapshot(scheduler: SchedulerState) -> SchedulerState:
     """The caller holds the lock of the cluster that the requests were compiled for."""
-    live, cluster, twin = scheduler._cluster, ClusterState(), SchedulerState()
-    cluster._bind(
-        live._catalog,
-        live._marks.copy(),
-        live._occupancy.copy(),
-        live._sharers.copy(),
-        live._available.copy(),
-    )
+    cluster, twin = scheduler._cluster._vacant_twin(), SchedulerState()
     twin._rules, twin._teams = scheduler._rules, dict(scheduler._teams)
     twin._mirror(scheduler, cluster, scheduler._rules.policy)
     return twin

@@ -10,7 +10,7 @@ from typing import Any
 from gangsched._cluster.explain import Explanation
 from gangsched._core import Placement
 from gangsched._model.gang import Gang
-from gangsched._model.quantities import Quantity, show_amounts
+from gangsched._model.quantities import Quantity, show_charges
 from gangsched._model.reservation import Reservation
 from gangsched._scheduler.audit import audit_scheduler
 from gangsched._scheduler.forecast import Forecast, forecast_of, starts_by_name
@@ -231,7 +231,8 @@ class Inspection(SchedulerState):
             team: The team's name.
 
         Returns:
-            The amount of each of the cluster's resources. A whole node counts with everything that it has.
+            The amount of each of the cluster's resources. A whole node counts with everything that it has, and a
+            `Share` as its fraction.
 
         Raises:
             ValueError: No quota and no job has ever named the team.
@@ -247,7 +248,7 @@ class Inspection(SchedulerState):
             if team not in self._teams:
                 raise ValueError(f"unknown team {team!r}")
             self._catch_up()
-            return show_amounts(
+            return show_charges(
                 dict(zip(self._cluster.resources, self._usage(self._teams[team]), strict=True))
             )
 

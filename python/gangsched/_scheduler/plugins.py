@@ -14,10 +14,11 @@ from types import ModuleType
 from typing import Any
 
 from gangsched._cluster.view import Policy
-from gangsched._core import POLICIES
+from gangsched._core import POLICIES, FragmentationBase
 from gangsched._scheduler.queue_view import Order
-from gangsched._scheduler.rules import ORDERS
+from gangsched._scheduler.rules import ORDERS, VICTIMS
 
+BUILT_IN = {"order": ORDERS, "policy": tuple(POLICIES), "victims": VICTIMS}
 _LOADING = threading.RLock()  # Loading changes sys.path, sys.modules and sys.stdout.
 
 
@@ -92,7 +93,7 @@ class Plugin:
     def open(cls, spec: str, what: str) -> "Plugin":
         path, _, name = spec.rpartition(":")
         if not path or not name.isidentifier():
-            kind, names = ("an order", ORDERS) if what == "order" else ("a policy", POLICIES)
+            kind, names = {"order": "an order", "policy": "a policy"}.get(what, what), BUILT_IN[what]
             raise ValueError(f"{kind} must be one of {', '.join(names)} or file.py:function, not {spec!r}")
         with open(path, "rb") as file:
             return cls(spec, what, os.path.abspath(path), file.read())
@@ -137,9 +138,8 @@ class Plugin:
         if name not in vars(module):
             raise ValueError(f"{path} defines no {name!r}")
         rule, is_policy = vars(module)[name], self.what == "policy"
-        if callable(rule) or (
-            is_policy and isinstance(rule, getattr(sys.modules.get("scipy"), "LowLevelCallable", ()))
-        ):
+        compiled = FragmentationBase, getattr(sys.modules.get("scipy"), "LowLevelCallable", ())
+        if callable(rule) or (is_policy and isinstance(rule, compiled)):
             return rule
         raise ValueError(
             f"{self.spec} must be a function{' or a scipy.LowLevelCallable' * is_policy}, not {rule!r:.80}"
@@ -149,6 +149,10 @@ class Plugin:
 def load_order(spec: str) -> Order:
     order: Order = spec if spec in ORDERS else Plugin.open(spec, "order").load()
     return order
+
+
+def load_victims(spec: str) -> Any:
+    return spec if spec in VICTIMS else Plugin.open(spec, "victims").load()
 
 
 def load_policy(spec: str) -> Policy:

@@ -1,23 +1,23 @@
-"""What an order written in Python sees."""
+"""What an order or a rule for victims sees, if it is written in Python."""
 
 import threading
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Order: TypeAlias = "str | Callable[[QueueView], ArrayLike]"
-_COLUMNS = ("job", "size", "estimate", "priority", "team", "waited", "team_share")
+Victims: TypeAlias = "str | Callable[[VictimView], ArrayLike]"
 
 
 class _Columns:
     """Each is made when it is first read, which the order may leave to another thread."""
 
-    def __init__(self, count: int, read: Callable[[str], NDArray[Any]]) -> None:
-        self.count, self._read, self._lock = count, read, threading.RLock()
+    def __init__(self, names: tuple[str, ...], count: int, read: Callable[[str], NDArray[Any]]) -> None:
+        self.names, self.count, self._read, self._lock = names, count, read, threading.RLock()
         self._made: dict[str, NDArray[Any]] = {}
 
     def get(self, name: str) -> NDArray[Any]:
@@ -27,7 +27,7 @@ class _Columns:
             return self._made[name]
 
     def all(self) -> dict[str, NDArray[Any]]:
-        columns = {name: self.get(name) for name in _COLUMNS}
+        columns = {name: self.get(name) for name in self.names}
         self._read = columns.__getitem__  # It no longer keeps the scheduler alive.
         return columns
 
@@ -82,11 +82,41 @@ class QueueView:
 
         def __getattribute__(self, name: str) -> Any:
             if (columns := _columns_of(self)) is not None:
-                if name in _COLUMNS:
+                if name in columns.names:
                     return columns.get(name)
                 if name == "__dict__":
                     return {"now": self.now, **columns.all()}
             return object.__getattribute__(self, name)
+
+
+@dataclass(frozen=True, eq=False)
+class VictimView(QueueView):
+    """What a custom rule for victims sees: the running jobs that a waiting job may stop or shrink.
+
+    The rule is a function that takes this view and returns a score for each job. The highest score is stopped first,
+    although borrowing jobs always go before those within a guarantee. It is called only once the waiting job is
+    known to fit without them, and no job is stopped that is not needed.
+
+    It has all that a `QueueView` has. The jobs are in the order in which they would be stopped by default.
+
+    Attributes:
+        started: When each job's present run began.
+        lost: The work that each would lose: the time since its start or its last checkpoint, times its GPUs.
+
+    Examples:
+        >>> scheduler = gs.Scheduler(gs.Cluster.uniform(2), victims=lambda view: -view.started)
+        >>> placements = [scheduler.adopt(job, gs.Gang(1), [at], started=at) for at, job in enumerate(["old", "new"])]
+        >>> scheduler.submit("urgent", gs.Gang(1), priority=1)
+        >>> [(decision.kind, decision.job) for decision in scheduler.step(10)]
+        [('stop', 'old')]
+    """
+
+    started: NDArray[np.float64]
+    lost: NDArray[np.float64]
+
+
+_View = TypeVar("_View", bound=QueueView)
+_NAMES = {kind: tuple(field.name for field in fields(kind))[1:] for kind in (QueueView, VictimView)}
 
 
 def _columns_of(view: QueueView) -> _Columns | None:
@@ -95,31 +125,37 @@ def _columns_of(view: QueueView) -> _Columns | None:
     return columns
 
 
-def score_queue(
-    order: Callable[[QueueView], ArrayLike], now: float, count: int, read: Callable[[str], NDArray[Any]]
+def whole_view(now: float, read: Callable[[str], NDArray[Any]]) -> QueueView:
+    return QueueView(now, *map(read, _NAMES[QueueView]))
+
+
+def score_jobs(
+    kind: type[_View],
+    rule: Callable[[_View], ArrayLike],
+    now: float,
+    count: int,
+    read: Callable[[str], NDArray[Any]],
 ) -> NDArray[np.float64]:
-    """`read` gives a column, but only during this call. So a view that the order keeps gets the rest at the end."""
-    view = object.__new__(QueueView)
-    vars(view).update(now=now, _columns=_Columns(count, read))
+    """`read` gives a column, but only during this call. So a view that the rule keeps gets the rest at the end."""
+    view = object.__new__(kind)
+    vars(view).update(now=now, _columns=_Columns(_NAMES[kind], count, read))
     kept = weakref.ref(view)
     try:
-        return _checked_scores(order, view)
+        return _checked_scores("the order" if kind is QueueView else "the rule for victims", rule, view)
     finally:
         del view
         if (survivor := kept()) is not None:
             vars(survivor)
 
 
-def _checked_scores(order: Callable[[QueueView], ArrayLike], view: QueueView) -> NDArray[np.float64]:
-    scores = np.asarray(order(view))
+def _checked_scores(what: str, rule: Callable[[_View], ArrayLike], view: _View) -> NDArray[np.float64]:
+    scores = np.asarray(rule(view))
     if scores.dtype.kind not in "fiub":
-        raise TypeError(f"the order must return numbers as scores, not {scores.tolist()!r:.80}")
+        raise TypeError(f"{what} must return numbers as scores, not {scores.tolist()!r:.80}")
     if scores.shape != (len(view),):
         raise ValueError(
-            f"the order must return a score for each of {len(view)} jobs, not the shape {scores.shape}"
+            f"{what} must return a score for each of {len(view)} jobs, not the shape {scores.shape}"
         )
     if np.isnan(scores).any():
-        raise ValueError(
-            f"the order gave job {view.job.tolist()[np.isnan(scores).argmax()]!r} a score of NaN"
-        )
+        raise ValueError(f"{what} gave job {view.job.tolist()[np.isnan(scores).argmax()]!r} a score of NaN")
     return np.ascontiguousarray(scores, np.float64)

@@ -9,15 +9,20 @@ from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
-from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.queue_view import Order, Victims
 
 BACKFILLS = {"none": 0, "easy": 1, "conservative": 2**31 - 1, "greedy": -1}
 ORDERS = ("fifo", "shortest", "fair")
+VICTIMS = ("lowest", "least_lost")
 PRIORITIES = (-(2**31), 2**31 - 1)
 
 
 def checked_estimate(name: str, estimate: float | None) -> float:
     return math.inf if estimate is None or estimate == math.inf else _checks.number(name, estimate)
+
+
+def _number_of(name: str, rule: Any, built_in: tuple[str, ...]) -> int:
+    return len(built_in) if callable(rule) else built_in.index(_checks.choice(name, rule, built_in))
 
 
 @dataclass(frozen=True)
@@ -31,16 +36,22 @@ class Rules:
     preflight: bool
     grow: bool
     default_estimate: float | None
+    victims: Victims
+
+    @property
+    def functions(self) -> dict[str, Any]:
+        """The rules that may be the user's own code."""
+        return {"policy": self.policy, "order": self.order, "victims": self.victims}
 
     def for_core(self) -> dict[str, Any]:
         if isinstance(self.backfill, str):
             depth = BACKFILLS[_checks.choice("backfill", self.backfill, BACKFILLS)]
         else:
             depth = min(_checks.integer("backfill, as a depth,", self.backfill, 1), BACKFILLS["conservative"])
-        order = self.order
         return {
             "depth": depth,
-            "order": len(ORDERS) if callable(order) else ORDERS.index(_checks.choice("order", order, ORDERS)),
+            "order": _number_of("order", self.order, ORDERS),
+            "victims": _number_of("victims", self.victims, VICTIMS),
             "preemption": _checks.flag("preemption", self.preemption),
             "preflight": _checks.flag("preflight", self.preflight),
             "grow": _checks.flag("grow", self.grow),

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import FAILED
-from gangsched._cluster.state import Members
+from gangsched._cluster.state import Devices, Members
 from gangsched._cluster.view import Policy
 from gangsched._core import Placement
 from gangsched._model.gang import Gang
@@ -18,7 +18,7 @@ from gangsched._model.quota import Quota, checked_quotas
 from gangsched._scheduler.audit import audit_adoption
 from gangsched._scheduler.health import NodeHealth
 from gangsched._scheduler.inspection import Inspection
-from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._scheduler.rules import PRIORITIES, Rules, checked_estimate, checked_spares, checked_terms
 from gangsched._scheduler.settings import Settings
 from gangsched._scheduler.state import JobEntry
@@ -103,8 +103,10 @@ class Scheduler(Inspection, NodeHealth, Settings):
             guarantee and no limit. Without `quotas`, any name is a team.
         preemption: Whether a blocked job may stop jobs of lower priority, or reclaim its team's guarantee. Jobs
             are stopped only if the gang then fits, and every victim is needed, though a smaller set may exist.
-            Elastic gangs shrink before whole gangs stop. Borrowing jobs go first, then those of the lowest
-            priority, and then the youngest.
+            Elastic gangs shrink before whole gangs stop.
+        victims: Whom a job stops, of those that it may. Borrowing jobs always go first. `"lowest"` then takes those
+            of the lowest priority, and the youngest. `"least_lost"` takes those that lose the least work since their
+            starts or their last checkpoints. A function scores the jobs of a `VictimView`.
         spares: Idle nodes to hold back for repairs. An integer holds that many, from the highest index down,
             whatever their labels. A list of nodes, or text such as `"6-7"`, holds those nodes whenever they
             are idle and healthy. Each step refills the pool before it starts queued jobs.
@@ -144,6 +146,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         policy: Policy = "best_fit",
         quotas: Mapping[str, Quota] | None = None,
         preemption: bool = True,
+        victims: Victims = "lowest",
         spares: int | Iterable[int | str] = 0,
         preflight: bool = False,
         default_estimate: float | None = None,
@@ -151,7 +154,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         rng: Any = None,
     ) -> None:
         _checks.instance("cluster", cluster, Cluster)
-        rules = Rules(backfill, order, policy, preemption, preflight, grow, default_estimate)
+        rules = Rules(backfill, order, policy, preemption, preflight, grow, default_estimate, victims)
         self._open(cluster, policy, rng, {**rules.for_core(), "shortcuts": self._shortcuts})
         self._rules, self._reservations, self._any_team = rules, {}, quotas is None
         self._quotas = None if quotas is None else checked_quotas(quotas)
@@ -222,6 +225,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         estimate: float | _Omitted | None = _UNCHANGED,
         team: str | _Omitted | None = _UNCHANGED,
         held: bool | _Omitted = _UNCHANGED,
+        checkpointed: float | _Omitted = _UNCHANGED,
     ) -> None:
         """Changes a job that waits or runs. It keeps its age, and whatever is not given.
 
@@ -232,6 +236,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             team: Its new team, or None. A job that runs takes its usage along, and runs on even over a limit.
             held: Whether it waits aside until it is released. A held job gives up any room that was being freed
                 for it. One that runs is not stopped, but is held if it comes back to the queue.
+            checkpointed: When it last saved its work, for `victims="least_lost"`.
 
         Raises:
             TypeError: An argument has the wrong type.
@@ -253,6 +258,11 @@ class Scheduler(Inspection, NodeHealth, Settings):
             changes["estimate"] = checked_estimate("estimate", estimate)
         if not isinstance(held, _Omitted):
             changes["held"] = _checks.flag("held", held)
+        saved = (
+            None
+            if isinstance(checkpointed, _Omitted)
+            else _checks.number("checkpointed", checkpointed, -math.inf)
+        )
         with self._cluster._writing():
             slot = self._slot(job)
             self._catch_up()
@@ -260,6 +270,8 @@ class Scheduler(Inspection, NodeHealth, Settings):
             new_team = entry.team if isinstance(team, _Omitted) else team
             self._update(slot, {**self._terms(slot), **changes, "team": self._team(new_team)})
             entry.team = new_team
+            if saved is not None:
+                self._set_checkpointed(slot, saved)
 
     def adopt(
         self,
@@ -274,6 +286,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         preemptible: bool = True,
         preempts: bool = True,
         submitted: float | None = None,
+        devices: Devices | None = None,
     ) -> Placement:
         """Takes over a job that is already running, as after a restart of the host.
 
@@ -292,6 +305,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             preemptible: As for `submit`.
             preempts: As for `submit`.
             submitted: The time from which its age counts. The default is `started`.
+            devices: The GPU of each member that has a `Share`, as for `Cluster.occupy`.
 
         Returns:
             The job's placement.
@@ -316,7 +330,10 @@ class Scheduler(Inspection, NodeHealth, Settings):
         with cluster._writing():
             self._check_new(job)
             self._catch_up()
-            seated, entry = cluster._seat(gang, members), JobEntry(job, gang, self._compiled(gang), team)
+            seated, entry = (
+                cluster._seat(gang, members, devices),
+                JobEntry(job, gang, self._compiled(gang), team),
+            )
             audit_adoption(self, gang, seated, None if team is None else _checks.text("team", team))
             lost = seated.nodes & cluster._set_of(cluster._marks[FAILED])
             run = {**fields, "lost": lost or None}
@@ -328,7 +345,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         """Returns an independent scheduler, which makes the same decisions when it gets the same calls.
 
         Returns:
-            A scheduler on a copy of the cluster. It shares only the jobs' names, the policy and the order.
+            A scheduler on a copy of the cluster. It shares only the jobs' names and your functions.
 
         Examples:
             >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))

@@ -10,7 +10,7 @@ from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
-from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._scheduler.state import SchedulerState
 
 _ADVICE = {"quotas": "call set_quota", "reservations": "call reserve or unreserve"}
@@ -20,6 +20,7 @@ _FIXED = frozenset(
         "order",
         "policy",
         "preemption",
+        "victims",
         "spares",
         "preflight",
         "default_estimate",
@@ -65,6 +66,11 @@ class Settings(SchedulerState):
     def preemption(self) -> bool:
         """Whether a job may stop others."""
         return self._rules.preemption
+
+    @property
+    def victims(self) -> Victims:
+        """Whom a job stops, of those that it may."""
+        return self._rules.victims
 
     @property
     def preflight(self) -> bool:

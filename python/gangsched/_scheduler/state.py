@@ -15,7 +15,7 @@ from gangsched._core import Compiled, NodeSet, Placement, SchedulerBase, StateOw
 from gangsched._model.gang import Gang
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
-from gangsched._scheduler.queue_view import score_queue
+from gangsched._scheduler.queue_view import QueueView, VictimView, score_jobs, whole_view
 from gangsched._scheduler.rules import Rules
 
 if TYPE_CHECKING:
@@ -127,6 +127,9 @@ class SchedulerState(SchedulerBase):
     ) -> None:
         self._reinstate(job, {**terms, "team": self._team(job.team)}, fields, placement, surplus, claim)
 
+    def _job_name(self, tag: int) -> Hashable:
+        return self._jobs[tag].name
+
     def _job_names(self, tags: NDArray[np.int64]) -> NDArray[Any]:
         (known, names), serials, jobs = self._listed, self._serials(), self._jobs
         if added := len(serials) - len(known):
@@ -144,7 +147,14 @@ class SchedulerState(SchedulerBase):
 
     def _score_queue(self, now: float, columns: "QueueColumns") -> NDArray[np.float64]:
         assert callable(self._rules.order)
-        return score_queue(self._rules.order, now, len(columns), partial(self._column, columns))
+        return score_jobs(QueueView, self._rules.order, now, len(columns), partial(self._column, columns))
+
+    def _score_victims(self, now: float, columns: "QueueColumns") -> NDArray[np.float64]:
+        assert callable(self._rules.victims)
+        return score_jobs(VictimView, self._rules.victims, now, len(columns), partial(self._column, columns))
+
+    def _show_queue(self, now: float, columns: "QueueColumns") -> QueueView:
+        return whole_view(now, partial(self._column, columns))
 
     def _check_new(self, job: Hashable) -> None:
         if job in self._slots:

@@ -124,12 +124,16 @@ def _idle(record: Record, offered: Times, nodes: NDArray[np.bool_], spans: Spans
     return max(float(length * weight.sum() - held - down), 0.0)
 
 
-def lost_to_draining(trace: Trace, record: Record, calendar: Calendar) -> float:
-    """Weight times seconds."""
+def lost_to_draining(
+    trace: Trace, record: Record, calendar: Calendar, span: tuple[float, float] | None
+) -> float:
+    """Weight times seconds, within the span if there is one."""
     if not len(record.runs):
         return 0.0
     windows = list(calendar.reservations.values())
     rows, since, until = _waits(trace, record.runs, calendar.barred)
+    if span is not None:
+        since, until = since.clip(*span), until.clip(*span)
     draining = []
     for window in windows:
         bound = ~may_use(trace, window)[rows]

@@ -115,14 +115,13 @@ def fit_faults(log: Faults, cluster: Cluster, trace: Trace, seed: int) -> Faults
 
 
 def fault_arrays(
-    faults: Faults, cluster: Cluster, origin: float, weight: NDArray[np.float64], seed: int
+    faults: Faults, cluster: Cluster, origin: float, weight: NDArray[np.float64]
 ) -> SimpleNamespace:
     """As core/simulator/faults.pxd has them. A node that begins failed or cordoned stays so."""
     nodes, order = cluster.nodes.to_array(), np.argsort(faults.start, kind="stable")
     return SimpleNamespace(
         rate=faults.rate * len(nodes) / DAY,
         downtime=faults.repair_time + faults.preflight_time,
-        seed=seed,
         nodes=nodes,
         node=np.array([cluster._index(node) for node in faults.node], np.int64)[order],
         start=origin + faults.start[order],

@@ -9,7 +9,7 @@ import numpy as np
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import PRESENT
 from gangsched._model.gang import Gang
-from gangsched._model.quantities import show_amounts
+from gangsched._model.quantities import show_amounts, show_requests
 from gangsched._model.selectors import parse_selector
 from gangsched._model.trace import Trace
 from gangsched._sim.record import Times
@@ -66,12 +66,15 @@ class _Fitter:
 
     def fit(self, gang: Gang, gpus: int) -> tuple[Gang, list[str]]:
         """And what had to give, as the ends of sentences about such jobs."""
+        if gang._has_share and gpus:
+            raise ValueError(f"a job with gpus cannot also have a Share: {gang!r}")
         if gang.roles or gang.segment or gang.min_size < gang.size:
             if gpus:
                 raise ValueError(f"a job with gpus cannot also have roles, segments or a min_size: {gang!r}")
             return gang, []
-        needs = {name: amount for name, amount in gang._needs if name in self.offered}
-        lacking = [f"resource {name!r}" for name, _ in gang._needs if name not in needs]
+        asked = {self.gpu if amount < 0 and self.gpu else name: amount for name, amount in gang._needs}
+        needs = {name: amount for name, amount in asked.items() if name in self.offered}
+        lacking = [f"resource {name!r}" for name in asked if name not in needs]
         keys = {each.key for term in parse_selector(gang.selector) for each in term if each.operator == "in"}
         labels = [f"label {name!r}" for name in sorted(keys - self.catalog.labels.keys())]
         remarks = [
@@ -79,17 +82,20 @@ class _Fitter:
         ]
         options = {name: getattr(gang, name) for name in ("tolerations", "within", "near", "spread")}
         options["selector"] = None if labels else gang.selector or None
+        tainted = self.gpu and any(
+            taint.startswith(self.gpu) for taints in self.catalog.taints for taint in taints
+        )
+        if tainted and (gpus or gang._has_share):
+            options["tolerations"] += (self.gpu,)  # As Kubernetes' ExtendedResourceToleration does.
         if not gpus:
             if gang._needs and not needs:
                 needs = dict.fromkeys([name for name in self.offered if name != self.gpu][:1], 1)
                 remarks.append(
                     f"ask for nothing that the nodes have, and took {'next to nothing' if needs else 'whole nodes'}"
                 )
-            return Gang(gang.size, show_amounts(needs) or None, **options), remarks
+            return Gang(gang.size, show_requests(needs) or None, **options), remarks
         if self.gpu is None:
             return Gang(gpus, **options), ["ask for GPUs, which no node has, so each GPU became a whole node"]
-        if any(taint.startswith(self.gpu) for taints in self.catalog.taints for taint in taints):
-            options["tolerations"] += (self.gpu,)  # As Kubernetes' ExtendedResourceToleration does.
         splits = list(
             self._splits(gpus, {name: amount * gang.size for name, amount in needs.items()}, options)
         )

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gangsched._sim.spanning import Topology
+
 Times = NDArray[np.float64]
 
 USES = ("useful", "lost", "checkpointing", "restarting", "idle", "down")
 EVENTS = ("faults", "repairs", "resizes", "preemptions", "failure_stops")
-FINISHED, INTERRUPTED, LEAVING = range(3)  # As core/simulator/runs.pxd numbers a run's outcomes.
+FINISHED, INTERRUPTED, LEAVING, OPEN, OUTCOMES = range(5)  # As core/simulator/runs.pxd numbers them.
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Record:
     nodes: int  # Above every index in `pieces`.
     outages: Outages = field(default_factory=Outages)
     lost_to_growth: float = 0.0
+    lost_to_spanning: float = 0.0
+    topology: Topology | None = None  # The pickles of earlier releases have none.
+    paused_at: float | None = None
 
 
 class Obstacles(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -15,7 +16,8 @@ from gangsched._export import export
 from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
 from gangsched._sim.draining import Calendar, lost_to_draining
-from gangsched._sim.record import EVENTS, FINISHED, USES, Deadlock, Obstacles, Record, Times
+from gangsched._sim.record import EVENTS, FINISHED, LEAVING, USES, Deadlock, Obstacles, Record, Times
+from gangsched._sim.spanning import describe_spans
 
 
 def _mean(values: Times) -> float:
@@ -57,6 +59,8 @@ class Result:
     """
 
     _calendar: Calendar | None = None  # Also for a pickle that has none.
+    _whole: "Result | None" = None  # These two are for a part.
+    _span: tuple[float, float] | None = None
 
     def __init__(
         self,
@@ -86,7 +90,7 @@ class Result:
                 f"Growth threw away {amount} {self.unit}-hours of work, as an elastic job that grows goes back to"
                 " its last checkpoint. grow=False (--no-grow) turns growth off."
             )
-        if self.reservations and len(self._record.runs):
+        if self.reservations and len(self._record.runs) and self._record.paused_at is None:
             first, last = self.trace.submit.min(), self._record.runs["end"].max()
             outside = [
                 name for name, each in self.reservations.items() if each.end <= first or each.start > last
@@ -99,6 +103,10 @@ class Result:
                 )
 
     def _shortfalls(self, obstacles: Obstacles) -> Iterable[str]:
+        if (now := self._record.paused_at) is not None:
+            left = len(self.trace) - self._record.counts["finished"]
+            yield f"The replay is paused at {now:,.15g}, and {left:,} of {len(self.trace):,} jobs have yet to end."
+            return
         unstarted, abandoned = np.isnan(self.start), self._record.counts.get("abandoned", 0)
         missing = np.count_nonzero(unstarted)
         crowded = 0 if obstacles.crowded_out is None else np.count_nonzero(unstarted & obstacles.crowded_out)
@@ -119,6 +127,26 @@ class Result:
             yield f"{abandoned:,} {of_all} were given up, after failing 1,000 times without reaching a checkpoint."
         if stranded := len(self.trace) - missing - abandoned - self._record.counts["finished"]:
             yield f"{stranded:,} {of_all} were stopped and never started again: {cause}."
+
+    def _part(
+        self,
+        rows: NDArray[np.intp],
+        span: tuple[float, float],
+        spent: dict[str, float],
+        counts: Mapping[str, int],
+    ) -> "Result":
+        """The figures of some jobs, with the hours and the events of a span of time. It has no use but for those."""
+        part, record = Result.__new__(Result), self._record
+        part.trace, part.start, part.end = self.trace[rows], self.start[rows], self.end[rows]
+        part._record = replace(
+            record,
+            runtime=record.runtime[rows],
+            spent=spent,
+            counts=counts,
+            lost_to_spanning=spent["spanning"],
+        )
+        part._calendar, part._whole, part._span = self._calendar, self, span
+        return part
 
     def __repr__(self) -> str:
         return "<Result: {started:,} of {jobs:,} jobs started, mean wait {mean_wait:,.1f} s>".format(
@@ -150,12 +178,41 @@ class Result:
         """
         if self._calendar is None:
             return 0.0
-        return lost_to_draining(self.trace, self._record, self._calendar) / 3600
+        whole = self._whole or self
+        return lost_to_draining(whole.trace, whole._record, self._calendar, self._span) / 3600
 
     @property
     def lost_to_growth(self) -> float:
         """The part of the `lost` hours that elastic jobs threw away when they grew."""
         return self._record.lost_to_growth / 3600
+
+    @property
+    def lost_to_spanning(self) -> float:
+        """The part of the `lost` hours that went into running below full speed, under the option `speed`."""
+        return self._record.lost_to_spanning / 3600
+
+    def spanning(self) -> dict[str, dict[str, float]]:
+        """Says how many domains jobs spanned, against the fewest that would have held them.
+
+        A job needs as many of a level's domains as it would take to hold it, if the largest were empty. On racks of
+        16 nodes, a job of 20 needs two. Each figure is weighted by the hours that jobs held, in `unit`.
+
+        Returns:
+            For each level of the cluster's topology: the mean domains that jobs `spanned` and `needed`, and
+            `wider`, the share of the hours in which a job spanned more than it needed. They are NaN if nothing ran.
+
+        Examples:
+            >>> cluster = gs.Cluster.uniform(8, topology={"rack": 4})
+            >>> gs.simulate(cluster, gs.Trace([0, 0], [60, 60], [2, 4])).spanning()["rack"]["spanned"]
+            1.6666666666666667
+        """
+        runs, pieces, topology = self._record.runs, self._record.pieces, self._record.topology
+        if topology is None:
+            return {}
+        hours = (runs["end"] - runs["start"]) * runs["weight"] * (runs["outcome"] != LEAVING)
+        return {
+            level: describe_spans(runs, pieces, topology.domains(level), hours) for level in topology.of_node
+        }
 
     @cached_property
     def _runs_by_job(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
@@ -196,7 +253,8 @@ class Result:
         """Says where the cluster's time went, from the first submit to the last end.
 
         - `useful`: work that reached a checkpoint or the job's end.
-        - `lost`: work since the last checkpoint of an interrupted job, unfinished checkpoints and grace periods.
+        - `lost`: work since the last checkpoint of an interrupted job, unfinished checkpoints, grace periods,
+          and the time that jobs lost by running below full speed.
         - `checkpointing`: writing checkpoints that were completed.
         - `restarting`: resuming after an interruption.
         - `idle`: held by no job. This includes spares, reserved nodes, and nodes that a fault has cordoned.
@@ -341,7 +399,10 @@ class Result:
         record, finished = self._record, ~np.isnan(self.end)
         wait = self.wait[~np.isnan(self.start)]
         slowdown = (self.end - self.trace.submit)[finished] / np.maximum(10, record.runtime[finished])
-        makespan = float(record.runs["end"].max() - self.trace.submit.min()) if len(wait) else 0.0
+        last = record.runs["end"].max(initial=-np.inf if record.paused_at is None else record.paused_at)
+        makespan = float(last - self.trace.submit.min()) if len(wait) else 0.0
+        if self._span is not None:
+            makespan = self._span[1] - self._span[0]
         held = sum(record.spent[use] for use in USES[:4])
         return {
             "jobs": len(self.trace),

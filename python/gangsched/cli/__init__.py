@@ -10,7 +10,7 @@ import click
 from gangsched import __version__
 
 # Each is the click command of that name in the module of that name, imported on use.
-COMMANDS = ("demo", "place", "simulate", "compare", "fanout", "storm", "capacity", "kube")
+COMMANDS = ("demo", "place", "simulate", "compare", "size", "fanout", "storm", "capacity", "kube")
 
 
 class _Commands(click.Group):

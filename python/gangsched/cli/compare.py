@@ -8,9 +8,10 @@ from itertools import chain
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import gangsched as gs
-from gangsched._compare.compare import MAX_RUNS
+from gangsched._compare.axes import MAX_RUNS
 from gangsched._compare.comparison import RULES
 from gangsched._core import POLICIES
 from gangsched._export import exporting
@@ -21,7 +22,8 @@ from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
 from gangsched.cli.reserving import print_windows, reservation_figures
-from gangsched.cli.values import backfills, loads, rules
+from gangsched.cli.values import backfills, loads, rules, varied
+from gangsched.cli.varying import read_vary, vary_argument, with_first_values
 
 _MOST_NOTES = 20
 _METRICS = {
@@ -64,8 +66,13 @@ def _print_tables(title: str, comparison: gs.Comparison) -> None:
     cells = {label: [_shown(row[key], spec) for row in rows] for key, (label, spec) in _METRICS.items()}
     if first and first.picture.windows:
         print_windows(first.picture.windows)
+    if first and "lost_to_draining" in rows[0]:
         hours = [_shown(row["lost_to_draining"], ",.1f") for row in rows]
         cells[f"idle for draining, {first.unit}-hours"] = hours
+    if first and "lost_to_spanning" in rows[0]:
+        cells[f"lost to spanning, {first.unit}-hours"] = [
+            _shown(row["lost_to_spanning"], ",.1f") for row in rows
+        ]
     if any(row["failed"] for row in rows):
         cells["failed runs"] = [f"{row['failed']:,}" for row in rows]
     _print_columns(title, "", rows, cells)
@@ -101,11 +108,20 @@ def _print_notes(comparison: gs.Comparison) -> None:
 
 
 def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, Mapping[str, gs.Reservation], gs.Comparison]:
+    settings, lists = read_vary(options["vary"])
+    for name in (*settings, *lists):
+        flag = f"no_{name}" if name in ("preemption", "grow") else name
+        if click.get_current_context().get_parameter_source(flag) is ParameterSource.COMMANDLINE:
+            raise ValueError(f"--{flag.replace('_', '-')} is given both by itself and in --vary")
+    options = {**with_first_values(options, settings), **lists}
     plain = {**options, "load": None, "backfill": "easy", "order": "fifo", "policy": "best_fit"}
     cluster, trace = load_workload(plain)
-    arguments = simulate_arguments(plain, cluster, trace) | {rule: options[rule] for rule in RULES}
-    del arguments["rng"]
-    arguments["level"] = level_of(cluster, "--level", options["level"])
+    arguments: dict[str, Any] = simulate_arguments(plain, cluster, trace)
+    arguments |= {rule: options[rule] for rule in RULES}
+    vary = vary_argument(settings, plain, cluster, trace)
+    reserved = {} if "reservations" in vary else arguments["reservations"]
+    arguments = {name: value for name, value in arguments.items() if name not in (*vary, "rng")}
+    arguments |= {"level": level_of(cluster, "--level", options["level"]), "vary": vary}
 
     def generate(rng: int, load: float | None = None) -> gs.Trace:
         return load_workload({**plain, "seed": rng, "load": load}, cluster)[1]
@@ -115,7 +131,7 @@ def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, Mapping[str, gs
         source = generate if options["path"] is None else trace
         return (
             cluster,
-            arguments["reservations"],
+            reserved,
             gs.compare(cluster, source, load=options["load"] or None, progress=progress, **grid, **arguments),
         )
 
@@ -147,7 +163,17 @@ def _choices(flag: str, parse: Callable[[str], list[Any]], default: str | None, 
 @click.option(
     "--seeds", type=click.IntRange(1, MAX_RUNS), default=1, help="How many seeds to run, from --seed on."
 )
-@click.option("--windows", type=click.IntRange(1), default=1, help="Replay the trace in this many parts.")
+@click.option(
+    "--vary",
+    type=varied,
+    multiple=True,
+    metavar="OPTION=VALUE,...",
+    help="Compare values of any option above, as in spares=0,8. For quota, reserve, speed and faults, repeat it.",
+)
+@click.option(
+    "--windows", type=click.IntRange(1), default=1, help="Take figures for this many parts of the trace."
+)
+@click.option("--no-carry", is_flag=True, help="Begin each window on an empty cluster.")
 @click.option(
     "--level", metavar="LEVEL", help="Where to take fragmentation, if not the topology's finest level."
 )
@@ -167,7 +193,7 @@ def compare(seeds: int, dask: str | None, out: str | None, as_json: bool, **opti
     check_output("--out", out, options)
     if dask is not None and options["workers"]:
         raise ValueError("--workers is for this machine's cores: give it or --dask, not both")
-    grid = {name: options[name] for name in ("windows", "workers")}
+    grid = {name: options[name] for name in ("windows", "workers")} | {"carry": not options["no_carry"]}
     # The files are opened first, so that a bad path is refused before a long replay.
     with exporting(out) if out else nullcontext() as write, open_report(options, out) as report:
         cluster, reservations, comparison = _compare(

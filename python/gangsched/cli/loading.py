@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import click
@@ -10,12 +11,13 @@ from click.core import ParameterSource
 
 import gangsched as gs
 from gangsched._core import NODE_LIMIT
-from gangsched._scheduler.plugins import load_order, load_policy
+from gangsched._scheduler.plugins import load_order, load_policy, load_victims, running_policy
 from gangsched.cli.options import Options
 from gangsched.cli.output import note
 from gangsched.cli.reserving import reservations
 
 _DECIMALS = {"point": ".", "comma": ","}
+_FUNCTIONS = ("policy", "order", "victims")
 
 
 def _spelling(options: Options) -> dict[str, Any]:
@@ -83,6 +85,7 @@ def _trace(options: Options) -> gs.Trace:
             path,
             procs_per_node=options["procs_per_node"],
             columns=columns,
+            shares=options["shares"],
             dayfirst=options["dayfirst"],
             **_spelling(options),
         )
@@ -96,6 +99,10 @@ def _node_resources(options: Options, trace: gs.Trace) -> dict[str, int]:
     if trace.gpus is not None and options["procs_per_node"] == 1:
         return {"gpu": options["gpus_per_node"], "pods": 110}
     return {"cpu": options["procs_per_node"], "gpu": options["gpus_per_node"]}
+
+
+def uniform_cluster(options: Options, trace: gs.Trace, nodes: int) -> gs.Cluster:
+    return gs.Cluster.uniform(nodes, _node_resources(options, trace), topology=options["topology"])
 
 
 def _confined(trace: gs.Trace, within: str | None, near: str | None) -> gs.Trace:
@@ -113,11 +120,7 @@ def load_workload(options: Options, cluster: gs.Cluster | None = None) -> tuple[
     within, near = (level_of(outline, f"--{name}", options[name]) for name in ("within", "near"))
     trace = _trace(options if cluster is None else {**options, "nodes": len(cluster)})
     if cluster is None:
-        cluster = gs.Cluster.uniform(
-            options["nodes"] or _cluster_size(options["path"], trace),
-            _node_resources(options, trace),
-            topology=options["topology"],
-        )
+        cluster = uniform_cluster(options, trace, options["nodes"] or _cluster_size(options["path"], trace))
     if within or near:
         trace = _confined(trace, within, near)
     return cluster, trace
@@ -129,10 +132,10 @@ def check_output(flag: str, name: str | None, options: Options) -> None:
         raise ValueError(f"{flag} must name a file, not {name!r}")
     if name is None or not os.path.exists(name):
         return
-    for key in ("path", "cluster", "faults", "services", "policy", "order"):
+    for key in ("path", "cluster", "faults", "services", *_FUNCTIONS):
         given = options.get(key) or ()
         for path in [given] if isinstance(given, str) else given:
-            file = path.rpartition(":")[0] if key in ("policy", "order") else path
+            file = path.rpartition(":")[0] if key in _FUNCTIONS else path
             if os.path.exists(file) and os.path.samefile(file, name):
                 raise ValueError(f"{name}: {flag} would overwrite the {'trace' if key == 'path' else key}")
 
@@ -178,8 +181,16 @@ def _faults(options: Options) -> gs.Faults | None:
     return dataclasses.replace(log, rate=rate, **times)
 
 
+def using_functions(options: Options) -> AbstractContextManager[None]:
+    return running_policy(*(options[name] for name in _FUNCTIONS))
+
+
+def _speed(given: dict[str, float] | None, cluster: gs.Cluster) -> dict[str | None, float] | None:
+    return {level_of(cluster, "--speed", level): share for level, share in given.items()} if given else None
+
+
 def simulate_arguments(options: Options, cluster: gs.Cluster, trace: gs.Trace) -> dict[str, Any]:
-    """The keyword arguments of `gs.simulate`. Call that within `running_policy(policy, order)`."""
+    """The keyword arguments of `gs.simulate`. Call that within `using_functions`."""
     interval, cost = options["checkpoint_interval"], options["checkpoint_cost"]
     if cost and interval is None:
         raise ValueError("--checkpoint-cost needs --checkpoint-interval")
@@ -189,6 +200,8 @@ def simulate_arguments(options: Options, cluster: gs.Cluster, trace: gs.Trace) -
         **{name: options[name] for name in ("backfill", "spares", "restart_time", "grace_period", "overrun")},
         "order": load_order(options["order"]),
         "policy": load_policy(options["policy"]),
+        "victims": load_victims(options["victims"]),
+        "speed": _speed(options["speed"], cluster),
         "quotas": _quotas(options["quota"], trace),
         "preemption": not options["no_preemption"],
         "grow": not options["no_grow"],

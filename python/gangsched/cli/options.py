@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from gangsched._core import NODE_LIMIT, POLICIES
-from gangsched._scheduler.rules import BACKFILLS, ORDERS
+from gangsched._scheduler.rules import BACKFILLS, ORDERS, VICTIMS
 from gangsched.cli.reserving import request
-from gangsched.cli.values import UNITS, amount, backfill, column, duration, quota, setting, topology
+from gangsched.cli.values import UNITS, amount, backfill, column, duration, quota, setting, speed, topology
 
 Options = Mapping[str, Any]
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -88,6 +88,7 @@ workload_options = group(
         help="The table's column for a field, such as runtime=Took:min. Repeat it for each field.",
     ),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."),
+    click.option("--shares", is_flag=True, help="Keep shares of one GPU, and do not round them up."),
     gpus_option,
     cluster_options,
     click.option("--within", metavar="LEVEL", help="Every job must fit in one domain of this level."),
@@ -116,6 +117,18 @@ replay_options = group(
         help="What a team is guaranteed, and may have at most. Repeat it for each team.",
     ),
     click.option("--no-preemption", is_flag=True, help="Stop no job to make room for another."),
+    click.option(
+        "--victims",
+        metavar="RULE",
+        default="lowest",
+        help=f"Whom to stop: {', '.join(VICTIMS)}, or file.py:function.",
+    ),
+    click.option(
+        "--speed",
+        type=speed,
+        metavar="LEVEL=SHARE,...",
+        help="The speed of a job that spans more domains than it needs, such as rack=0.9,block=0.7.",
+    ),
     click.option("--no-grow", is_flag=True, help="Give no more members to an elastic job that runs."),
     click.option(
         "--reserve",

@@ -10,9 +10,8 @@ import click
 import gangsched as gs
 from gangsched._compare.digest import windows_of
 from gangsched._export import exporting
-from gangsched._scheduler.plugins import running_policy
 from gangsched._sim.record import EVENTS
-from gangsched.cli.loading import check_output, load_workload, simulate_arguments
+from gangsched.cli.loading import check_output, load_workload, simulate_arguments, using_functions
 from gangsched.cli.options import (
     Options,
     load_option,
@@ -98,7 +97,20 @@ def _print_tables(title: str, figures: Mapping[str, Any]) -> None:
     rows += [[event.replace("_", " "), f"{figures[event]:,}"] for event in EVENTS if figures[event]]
     if "lost_to_draining" in figures:
         rows.append([f"idle for draining, {figures['unit']}-hours", f"{figures['lost_to_draining']:,.1f}"])
+    if "lost_to_spanning" in figures:
+        rows.append([f"lost to spanning, {figures['unit']}-hours", f"{figures['lost_to_spanning']:,.1f}"])
     print_table(title, ["", ""], rows)
+    if spanning := figures.get("spanning"):
+        rows = [
+            [
+                level,
+                _shown(each["spanned"], ",.2f"),
+                _shown(each["needed"], ",.2f"),
+                _shown(each["wider"], ".1%"),
+            ]
+            for level, each in spanning.items()
+        ]
+        print_table("Domains, by the hours held", ["level", "spanned", "needed", "hours spanning more"], rows)
     _print_hours(figures)
     _print_waits("size", figures["waits_by_size"])
     if any(figures["waits_by_team"]):
@@ -122,7 +134,7 @@ def _replay(cluster: gs.Cluster, trace: gs.Trace, **arguments: Any) -> gs.Result
             progress(finished / len(trace))
             return math.inf
 
-        return gs.simulate(cluster, trace, _monitor=monitor, **arguments)
+        return gs.Simulation(cluster, trace, **arguments)._run(None, monitor).result()
 
 
 def _title(options: Options, nodes: int, pod_by_pod: bool) -> str:
@@ -165,7 +177,7 @@ def simulate(
         cluster, trace = load_workload(options)
         count_traffic = traffic_counter(options, cluster)
         arguments = simulate_arguments(options, cluster, trace)
-        with running_policy(options["policy"], options["order"]):
+        with using_functions(options):
             result = _replay(cluster, trace, pod_by_pod=pod_by_pod, **arguments)
         if write is not None:
             write(result.to_arrays())
@@ -187,6 +199,10 @@ def simulate(
     if result.reservations:
         figures["reservations"] = reservation_figures(result.reservations)
         figures["lost_to_draining"] = result.lost_to_draining
+    if cluster.topology:
+        figures["spanning"] = result.spanning()
+    if options["speed"]:
+        figures["lost_to_spanning"] = result.lost_to_spanning
     if as_json:
         print_json(figures | ({"fanout": traffic_figures(traffic)} if traffic else {}))
     else:

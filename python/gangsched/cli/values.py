@@ -34,6 +34,25 @@ def setting(text: str) -> tuple[str, str]:
     return _pair(text, "KEY=NUMBER, such as seats=600")
 
 
+def varied(text: str) -> tuple[str, str]:
+    return _pair(text, "OPTION=VALUE,..., such as spares=0,8")
+
+
+def speed(text: str) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for part in parts(text):
+        level, share = _pair(part, "LEVEL=SHARE, such as rack=0.9")
+        if level in shares:
+            raise ValueError(f"{text!r} has {level!r} twice")
+        try:
+            shares[level] = float(share)
+        except ValueError:
+            raise ValueError(
+                f"the speed across {level!r} must be a number such as 0.9, not {share!r}"
+            ) from None
+    return shares
+
+
 def duration(text: str) -> float:
     try:
         seconds = float(text[:-1]) * UNITS[text[-1]] if text[-1:] in UNITS else float(text)
@@ -54,15 +73,15 @@ def backfill(text: str) -> str | int:
     return int(text)
 
 
-def _parts(text: str) -> list[str]:
-    parts = [part.strip() for part in text.split(",")]
-    if not all(parts):
+def parts(text: str) -> list[str]:
+    values = [part.strip() for part in text.split(",")]
+    if not all(values):
         raise ValueError(f"{text!r} has an empty value")
-    return parts
+    return values
 
 
 def backfills(text: str) -> list[str | int]:
-    return list(map(backfill, _parts(text)))
+    return list(map(backfill, parts(text)))
 
 
 def loads(text: str) -> list[float]:
@@ -70,12 +89,12 @@ def loads(text: str) -> list[float]:
         raise ValueError(
             f"a comma in {text!r} may be a decimal one: give each load a point, as in 0.7 or 1.0,2.0"
         )
-    return list(map(amount, _parts(text)))
+    return list(map(amount, parts(text)))
 
 
 def rules(text: str) -> list[str]:
     """Orders or policies. A file's name may have a comma, so text that names a file that exists is not split."""
-    return [text] if os.path.isfile(text.rpartition(":")[0]) else _parts(text)
+    return [text] if os.path.isfile(text.rpartition(":")[0]) else parts(text)
 
 
 def quota(text: str) -> tuple[str, gs.Quota]:

@@ -54,7 +54,12 @@ def _peek(blocks: Iterator[_text.Block]) -> tuple[list[str], Iterator[_text.Bloc
 
 
 def _read_jobs(
-    source: Any, procs_per_node: int, columns: Mapping[str, str], dayfirst: bool | None, decimal: str | None
+    source: Any,
+    procs_per_node: int,
+    columns: Mapping[str, str],
+    dayfirst: bool | None,
+    decimal: str | None,
+    shares: bool,
 ) -> Trace:
     known = _jobs.known(columns)
     if not isinstance(source, str | bytes | os.PathLike) or _table.is_parquet(name := _text.name_of(source)):
@@ -87,7 +92,7 @@ def _read_jobs(
                     advice=_jobs.ADVICE,
                 )
     table.decimal = decimal or table.decimal
-    return _jobs.read(table, columns, procs_per_node, dayfirst)
+    return _jobs.read(table, columns, procs_per_node, dayfirst, shares)
 
 
 @one_line_errors
@@ -99,6 +104,7 @@ def read_trace(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    shares: bool = False,
 ) -> Trace:
     """Reads a job log from a file, or from a table in memory.
 
@@ -118,6 +124,7 @@ def read_trace(
             cell shows it.
         encoding: The text encoding, such as `"cp1251"`. Without it, UTF-8, UTF-16 and UTF-32 are recognised,
             and any other file is read as Windows-1252, with a note.
+        shares: Whether a table's job that asks for less than one GPU gets a `Share`. Otherwise it gets a whole GPU.
 
     Returns:
         The jobs. The trace's `notes` count the rows that were dropped or changed.
@@ -139,7 +146,14 @@ def read_trace(
     dayfirst = None if dayfirst is None else _checks.flag("dayfirst", dayfirst)
     decimal = None if decimal is None else _checks.choice("decimal", decimal, (".", ","))
     with decoding(encoding) as notes:
-        trace = _read_jobs(source, procs_per_node, _headers.checked(columns), dayfirst, decimal)
+        trace = _read_jobs(
+            source,
+            procs_per_node,
+            _headers.checked(columns),
+            dayfirst,
+            decimal,
+            _checks.flag("shares", shares),
+        )
     return trace.replace(notes=(*trace.notes, *notes)) if notes else trace
 
 

@@ -12,7 +12,7 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
 from gangsched._export import replacing
-from gangsched._scheduler.queue_view import Order
+from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._scheduler.scheduler import Scheduler
 from gangsched.formats.text._errors import one_line_errors
 from gangsched.formats.text._text import AnyPath, name_of
@@ -62,9 +62,8 @@ def _check_size(document: "Document") -> None:
     placements = [*cluster.placements, *(job.claim for job in jobs if job.claim)]
     entries = (cluster.numbered + len(cluster.names)) * (len(cluster.capacity) + len(cluster.topology))
     entries += sum(count for label in cluster.labels.values() for code, count in label.codes if code >= 0)
-    for count, text in (
-        seats for placement in placements for role in placement.roles for seats in role.nodes
-    ):
+    roles = [role for placement in placements for role in placement.roles]
+    for *_, count, text in (seats for role in roles for seats in role.nodes + role.devices):
         if entries > _MAX_ENTRIES:
             break
         entries += count * len(NodeSet(text))
@@ -140,7 +139,7 @@ def _read_body(name: str) -> tuple[int, bytes]:
     return int(version[1]), body
 
 
-def _restore(version: int, body: bytes, policy: Any, order: Any) -> Cluster | Scheduler:
+def _restore(version: int, body: bytes, *rules: Any) -> Cluster | Scheduler:
     import msgspec
 
     from gangsched._persist import clusters, schedulers, schema, version1
@@ -153,13 +152,13 @@ def _restore(version: int, body: bytes, policy: Any, order: Any) -> Cluster | Sc
         _check_size(document)
         cluster = clusters.restore_cluster(document.cluster)
         if document.scheduler is None:
-            if policy is not None or order is not None:
-                raise ValueError("it holds a cluster, which takes no policy or order")
+            if any(rule is not None for rule in rules):
+                raise ValueError("it holds a cluster, which takes no policy or order, nor victims")
             return cluster
         for job in document.scheduler.jobs:
             job.name = _hashable_name(job.name)
         blank = Scheduler.__new__(Scheduler)
-        scheduler = schedulers.restore_scheduler(blank, cluster, document.scheduler, policy, order)
+        scheduler = schedulers.restore_scheduler(blank, cluster, document.scheduler, *rules)
         scheduler.check()
         return scheduler
     except (msgspec.MsgspecError, RecursionError, AssertionError) as error:
@@ -167,13 +166,20 @@ def _restore(version: int, body: bytes, policy: Any, order: Any) -> Cluster | Sc
 
 
 @one_line_errors
-def load(path: AnyPath, *, policy: "Policy | None" = None, order: "Order | None" = None) -> Any:
+def load(
+    path: AnyPath,
+    *,
+    policy: "Policy | None" = None,
+    order: "Order | None" = None,
+    victims: "Victims | None" = None,
+) -> Any:
     """Loads the cluster or the scheduler that `save` wrote. It runs no code from the file.
 
     Args:
         path: The file.
-        policy: The scheduler's placement policy. It must be given again if it was a function.
+        policy: The scheduler's placement policy. It must be given again unless it was a name.
         order: The scheduler's queue order. It must be given again if it was a function.
+        victims: The scheduler's rule for victims, in the same way.
 
     Returns:
         A `Cluster` or a `Scheduler`, whichever was saved.
@@ -192,6 +198,6 @@ def load(path: AnyPath, *, policy: "Policy | None" = None, order: "Order | None"
     """
     name = name_of(path)
     try:
-        return _restore(*_read_body(name), policy, order)
+        return _restore(*_read_body(name), policy, order, victims)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None

@@ -16,7 +16,7 @@
 #include <math.h>
 #include <stdint.h>
 
-#define GANGSCHED_API_VERSION 2
+#define GANGSCHED_API_VERSION 3
 
 /* A handle is valid for as long as you hold a reference to the Cluster or Scheduler that it came from. */
 typedef struct gangsched_cluster gangsched_cluster;
@@ -117,6 +117,40 @@ typedef struct {
     char text[512]; /* A sentence in UTF-8, which names the job ahead, the reservation or the team. */
 } gangsched_explanation;
 
+typedef struct {
+    int64_t members;
+    double estimate; /* INFINITY for none. */
+    double waited;
+    int32_t priority;
+    int32_t team;
+} gangsched_waiting;
+
+/* What a native policy sees, if its signature is `int (gangsched_view *, double *scores, void *user_data)`. It lasts
+ * for the call. Each array has an entry for each of `nodes`, in one row or in a row for each resource or level. */
+typedef struct gangsched_view {
+    int64_t size; /* Of this struct, to which a later release may add. */
+    int64_t count;
+    const int64_t *nodes;
+    int64_t resources; /* In the order of Cluster.resources, with cpu in thousandths. */
+    const int64_t *available;
+    const int64_t *capacity;
+    int64_t levels; /* Coarse to fine. */
+    const int64_t *domains;
+    const double *free_at;
+    const double *domain_free_at;
+    int64_t members; /* The gang's size. */
+    double now;      /* These two are NAN outside a scheduler. */
+    double estimate;
+    /* GANGSCHED_INVALID outside a scheduler, and if the job's name is not an integer. It takes the GIL. */
+    int (*job)(const struct gangsched_view *view, int64_t *out);
+    /* Writes up to `capacity` of the other waiting jobs, by falling priority, and returns how many there are. */
+    int64_t (*queue)(const struct gangsched_view *view, gangsched_waiting *out, int64_t capacity);
+    /* Writes `width` entries for each node: the free part of each of its GPUs. */
+    int (*devices)(const struct gangsched_view *view, int64_t resource, int64_t width, double *out);
+    /* Writes whether each node has that label. It takes the GIL. */
+    int (*label)(const struct gangsched_view *view, const char *key, const char *value, uint8_t *out);
+} gangsched_view;
+
 /* The kind of a change to a fan-out, and its service if it is to the node with all its pods and watches. */
 enum { GANGSCHED_JOIN, GANGSCHED_LEAVE, GANGSCHED_UNREADY, GANGSCHED_READY };
 enum { GANGSCHED_WHOLE_NODE = -1 };
@@ -200,6 +234,11 @@ typedef struct {
     /* Every waiting job, in the order of the queue. */
     int (*forecast)(gangsched_scheduler *scheduler, gangsched_expected_start *out, int64_t capacity, int64_t *count);
     int (*explain)(gangsched_scheduler *scheduler, int64_t job, gangsched_explanation *out);
+
+    /* Since version 3. For each member, the GPU that it has a share of, or -1, as Placement.devices has them. */
+    int (*devices)(gangsched_cluster *cluster, gangsched_placement placement, int32_t *out, int64_t capacity,
+                   int64_t *count);
+    int (*job_devices)(gangsched_scheduler *scheduler, int64_t job, int32_t *out, int64_t capacity, int64_t *count);
 } gangsched_api;
 
 /* Needs the GIL. Returns NULL, with a Python exception set, if gangsched is missing or too old. */

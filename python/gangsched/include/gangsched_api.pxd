@@ -1,6 +1,6 @@
 # gangsched's C API for Cython: `from gangsched_api cimport ...`. gangsched.h documents it.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef extern from "gangsched.h":
     ctypedef struct gangsched_cluster
@@ -78,6 +78,32 @@ cdef extern from "gangsched.h":
         int64_t events
         int64_t bytes
 
+    ctypedef struct gangsched_waiting:
+        int64_t members
+        double estimate
+        double waited
+        int32_t priority
+        int32_t team
+
+    ctypedef struct gangsched_view:
+        int64_t size
+        int64_t count
+        const int64_t* nodes
+        int64_t resources
+        const int64_t* available
+        const int64_t* capacity
+        int64_t levels
+        const int64_t* domains
+        const double* free_at
+        const double* domain_free_at
+        int64_t members
+        double now
+        double estimate
+        int (*job)(const gangsched_view*, int64_t*) noexcept nogil
+        int64_t (*queue)(const gangsched_view*, gangsched_waiting*, int64_t) noexcept nogil
+        int (*devices)(const gangsched_view*, int64_t, int64_t, double*) noexcept nogil
+        int (*label)(const gangsched_view*, const char*, const char*, uint8_t*) noexcept nogil
+
     ctypedef struct gangsched_api:
         int version
         const char* (*last_error)() noexcept nogil
@@ -119,5 +145,8 @@ cdef extern from "gangsched.h":
         int (*unreserve)(gangsched_scheduler*, const char*) noexcept nogil
         int (*forecast)(gangsched_scheduler*, gangsched_expected_start*, int64_t, int64_t*) noexcept nogil
         int (*explain)(gangsched_scheduler*, int64_t, gangsched_explanation*) noexcept nogil
+
+        int (*devices)(gangsched_cluster*, gangsched_placement, int32_t*, int64_t, int64_t*) noexcept nogil
+        int (*job_devices)(gangsched_scheduler*, int64_t, int32_t*, int64_t, int64_t*) noexcept nogil
 
     const gangsched_api* gangsched_import() except NULL

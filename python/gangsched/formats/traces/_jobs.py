@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched._model.gang import Gang
+from gangsched._model.share import Share
 from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
 from gangsched.formats.tables import _times
 from gangsched.formats.tables._cells import MISSING, Numbers, layouts, numbers
@@ -147,8 +148,8 @@ class _Jobs:
         runtime = np.where(np.isnan(runtime), self.time("end") - start, runtime)
         return submit, runtime, np.isnan(runtime) & np.isnan(start) & ~np.isnan(submit)
 
-    def sizes(self, procs_per_node: int) -> tuple[Numbers, Numbers]:
-        """The whole nodes of each job, or else its GPUs."""
+    def sizes(self, procs_per_node: int, keep_shares: bool) -> tuple[Numbers, Numbers]:
+        """The whole nodes of each job, or else its GPUs, of which less than one are a share."""
         nodes, gpus = self.count("nodes", whole=True), self.count("gpus")
         if not self.has("nodes", "gpus") and self.has("workers"):
             nodes = self.count("workers", whole=True)
@@ -167,8 +168,22 @@ class _Jobs:
             self.changes.append((both, "given whole nodes", "a count of nodes goes before a count of GPUs"))
             gpus = np.where(nodes > 0, 0, gpus)
             shares = (gpus % 1 > 0) | ((gpus > 0) & (self.count("gpu_milli") % 1000 > 0))
+            if keep_shares:
+                return nodes, self._with_shares(gpus, shares)
             self.changes.append((shares, "rounded up to whole GPUs", "a share of one GPU is not modelled"))
         return nodes, np.ceil(gpus)
+
+    def _with_shares(self, gpus: Numbers, partial: Mask) -> Numbers:
+        milli = self.count("gpu_milli")
+        if self.has("gpu_milli"):
+            self.table.require(
+                self.chosen["gpu_milli"].column, milli <= 1000, "at most 1,000 thousandths of a GPU"
+            )
+        shares = np.where((gpus == 1) & (milli > 0), milli / 1000, gpus)
+        self.changes.append(
+            (partial & (shares > 1), "rounded up to whole GPUs", "a share is of only one GPU")
+        )
+        return np.where(shares < 1, shares, np.ceil(gpus))
 
     def _memory(self) -> Numbers:
         if not self.has("memory"):
@@ -206,19 +221,22 @@ class _Jobs:
     def gangs(self, nodes: Numbers, gpus: Numbers) -> tuple[Column | None, Mask]:
         """What jobs ask for beside GPUs or nodes, and which ask for anything at all."""
         pods = self.has("gpus") and self.has("cpus", "memory") and not nodes.all()
-        if not pods and not self.has("model"):
+        shares = np.where(gpus < 1, gpus, 0)
+        if not (pods or self.has("model") or shares.any()):
             return None, nodes + gpus > 0
         selectors, which = self._selectors()
         cpu, memory = (self.count("cpus"), self._memory()) if pods else (nodes * 0, nodes * 0)
-        asks = np.column_stack([nodes, cpu * (nodes == 0), memory * (nodes == 0), which])
-        _, first, kind = np.unique(asks.view("V32").ravel(), return_index=True, return_inverse=True)
+        asks = np.column_stack([nodes, cpu * (nodes == 0), memory * (nodes == 0), which, shares])
+        _, first, kind = np.unique(asks.view("V40").ravel(), return_index=True, return_inverse=True)
         gangs = (
             Gang(
                 int(n) or 1,
-                {"cpu": c, "memory": int(m)} if c or m else None,
+                {"cpu": c, "memory": int(m), "gpu": Share(share) if share else 0}
+                if c or m or share
+                else None,
                 selector=selectors[int(s)] or None,
             )
-            for n, c, m, s in asks[first].tolist()
+            for n, c, m, s, share in asks[first].tolist()
         )
         return np.fromiter(gangs, object)[kind], nodes + gpus + cpu + memory > 0
 
@@ -294,7 +312,9 @@ def _repeats(ids: Column, submit: Numbers, runtime: Numbers) -> int:
     )
 
 
-def read(table: Table, columns: Mapping[str, str], procs_per_node: int, dayfirst: bool | None) -> Trace:
+def read(
+    table: Table, columns: Mapping[str, str], procs_per_node: int, dayfirst: bool | None, shares: bool
+) -> Trace:
     jobs = _Jobs(table, columns, dayfirst)
     jobs.require("the submit time", "submit", "start")
     jobs.require("the runtime, or the end", "runtime", "end")
@@ -302,14 +322,14 @@ def read(table: Table, columns: Mapping[str, str], procs_per_node: int, dayfirst
     if not len(table):
         raise ValueError(f"{table.name}: there are no jobs below the header. {' '.join(table.notes)}".strip())
     submit, runtime, unstarted = jobs.times()
-    nodes, gpus = jobs.sizes(procs_per_node)
+    nodes, gpus = jobs.sizes(procs_per_node, shares)
     gangs, sized = jobs.gangs(nodes, gpus)
     estimate = jobs.time("estimate")
     fields: dict[str, Any] = {
         "submit": submit,
         "runtime": runtime,
         "size": np.maximum(nodes, 1),
-        "gpus": gpus if ((nodes == 0) & sized).any() or gangs is not None else None,
+        "gpus": np.floor(gpus) if ((nodes == 0) & sized).any() or gangs is not None else None,
         "gang": gangs,
         "estimate": np.where(estimate > 0, estimate, np.nan),
         **{name: getattr(jobs, name)() for name in ("job_id", "team", "priority", "preemptible")},
