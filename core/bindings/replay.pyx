@@ -227,4 +227,4 @@ cdef class Playback:
             out.slots[entry.name] = slot
             if job.allocation != NULL:
                 job.checkpointed = self.scheduler.table.now - unsaved(&self.replay.host, slot)
-            relist(table, slot)
+            relist(table, slot, False)

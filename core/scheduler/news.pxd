@@ -28,7 +28,7 @@ cdef int submit(JobTable* table, Request* request, const Terms* terms, int64_t t
 cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except -1 nogil
 
 # Enters a job that `graft_table` has copied, once it has this table's request and team.
-cdef int relist(JobTable* table, int slot) except -1 nogil
+cdef int relist(JobTable* table, int slot, bint new_rank) except -1 nogil
 
 # It changes the estimate, the priority, the team and the hold.
 cdef int update(JobTable* table, int slot, const Terms* terms) except -1 nogil

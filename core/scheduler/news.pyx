@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 from gangsched._core.bitmap.simd.kernels cimport AND, OR, kernels, lowest_bit
 from gangsched._core.cluster.state cimport FAILED, PREFLIGHT, State, drop, mark_nodes, overlap, scratch_bits
 from gangsched._core.scheduler.job_table cimport (
-    CUSTOM, KINDS, RUNNING, STOPPING, VACANT, WAITING, Kinds, Lost, first_rank, kind_of, let_go, list_running,
+    CUSTOM, FAIR, KINDS, RUNNING, STOPPING, VACANT, WAITING, Kinds, Lost, first_rank, kind_of, let_go, list_running,
     make_room_to_run, note_news, queue_entry, running_entry, tally, unlist_running,
 )
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, insert, make_room, remove
@@ -113,11 +113,11 @@ cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except
     return slot
 
 
-cdef int relist(JobTable* table, int slot) except -1 nogil:
+cdef int relist(JobTable* table, int slot, bint new_rank) except -1 nogil:
     cdef Job* job = &table.jobs[slot]
     make_room(&table.queue)
     make_room_to_run(table)
-    if table.order != CUSTOM:
+    if table.order == FAIR or (new_rank and table.order != CUSTOM):  # Teams may have other numbers here.
         job.rank = first_rank(table, job.estimate, job.team)
     note_request(table, job)
     list_job(table, slot)

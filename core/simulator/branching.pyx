@@ -43,5 +43,5 @@ cdef int branch(Replay* out, const Replay* source, bint new_costs) except -1 nog
         out.host.progress[slot].next_speed = 1
         if new_costs and job.status == WAITING:
             job.estimate = waiting_estimate(&out.host, job.tag, job.request, &out.host.progress[slot])
-        relist(table, slot)
+        relist(table, slot, new_costs or table.order != source.host.table.order)
     return 0

@@ -1,49 +1,46 @@
-"""A Gymnasium environment: the agent picks a rack for each gang, and earns the nodes that it places."""
+"""A Gymnasium environment: each hour the agent picks the order of the queue, and pays for every hour that jobs wait."""
 
 import gymnasium as gym
 import numpy as np
 
 import gangsched as gs
 
-RACKS, RACK_SIZE, STEPS = 8, 16, 200
+NODES, STEPS, HOUR = 128, 72, 3600
+ORDERS = ["fifo", "shortest", lambda view: -view.size]
 
 
-class RackEnv(gym.Env):
-    """It shows the free nodes of each rack, then the next gang's size. A gang that does not fit its rack is lost."""
+class QueueEnv(gym.Env):
+    """It shows the free nodes, the waiting jobs, and the nodes that those ask for."""
 
     def __init__(self):
-        self.observation_space = gym.spaces.Box(0, RACK_SIZE, (RACKS + 1,), np.int64)
-        self.action_space = gym.spaces.Discrete(RACKS)
+        self.observation_space = gym.spaces.Box(0, 1e6, (3,), np.float64)
+        self.action_space = gym.spaces.Discrete(len(ORDERS))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        nodes = [gs.Node(f"n{i}", labels={"rack": f"r{i // RACK_SIZE}"}) for i in range(RACKS * RACK_SIZE)]
-        self.cluster, self.now, self.ending = gs.Cluster(nodes), 0, {}
-        return self.next_gang(), {}
+        self.trace = gs.generate_trace(NODES, STEPS / 24, load=1.2, rng=self.np_random)
+        self.simulation, self.waited = gs.Simulation(gs.Cluster.uniform(NODES), self.trace), 0.0
+        return self.observe(), {}
 
-    def next_gang(self):
-        self.size = 2 ** int(self.np_random.integers(5))
-        free = np.bincount(self.cluster.free.to_array() // RACK_SIZE, minlength=RACKS)
-        return np.append(free, self.size)
+    def observe(self):
+        scheduler = self.simulation.scheduler
+        waiting = self.trace.size[scheduler.pending]
+        return np.array([len(scheduler.cluster.free), len(waiting), waiting.sum()], np.float64)
 
     def step(self, action):
-        placement = self.cluster.place(gs.Gang(self.size, selector=f"rack=r{action}"))
-        if placement is not None:
-            self.ending.setdefault(self.now + int(self.np_random.integers(1, 40)), []).append(placement)
-        self.now += 1
-        for ended in self.ending.pop(self.now, []):
-            self.cluster.release(ended)
-        reward = 0.0 if placement is None else float(len(placement))
-        return self.next_gang(), reward, False, self.now >= STEPS, {}
+        now = self.simulation.now + HOUR
+        self.simulation = self.simulation.copy(order=ORDERS[action]).run(until=now)
+        started = np.fmin(self.simulation.result().start, now)  # A job that still waits has NaN.
+        before, self.waited = self.waited, float(np.maximum(started - self.trace.submit, 0).sum()) / HOUR
+        return self.observe(), before - self.waited, False, now >= STEPS * HOUR, {}
 
 
-gym.register("gangsched/Racks-v0", RackEnv)
+gym.register("gangsched/Queue-v0", QueueEnv)
 
 if __name__ == "__main__":
-    env = gym.make("gangsched/Racks-v0")
+    env = gym.make("gangsched/Queue-v0")
     (seen, _), total, over = env.reset(seed=0), 0.0, False
     while not over:
-        tightest = np.argmin(np.where(seen[:-1] >= seen[-1], seen[:-1], RACK_SIZE + 1))
-        seen, reward, _, over, _ = env.step(tightest)
+        seen, reward, _, over, _ = env.step(int(seen[1] > 5))
         total += reward
-    print(f"best fit placed {total:.0f} nodes")
+    print(f"with shortest first whenever over 5 jobs wait, they wait {-total:,.0f} hours in all")

@@ -45,9 +45,20 @@ def test_simpy_starts_jobs_when_the_replay_does(backfill, capsys):
 
 def test_gymnasium_accepts_the_environment():
     example = runpy.run_path(str(EXAMPLES / "gymnasium_env.py"), run_name="__main__")
-    env = gymnasium.make("gangsched/Racks-v0")
+    env = gymnasium.make("gangsched/Queue-v0")
     check_env(env.unwrapped)
     env.reset(seed=0)
     always_the_first = sum(env.step(0)[1] for _ in range(example["STEPS"]))
-    assert 0 < always_the_first < example["total"]
-    env.unwrapped.cluster.check()
+    assert always_the_first < example["total"] < 0
+    env.unwrapped.simulation.scheduler.check()
+
+
+def test_looking_ahead_beats_each_fixed_rule():
+    hours = runpy.run_path(str(EXAMPLES / "look_ahead.py"), run_name="__main__")["hours"]
+    assert hours.pop("looking ahead") < min(hours.values())
+
+
+def test_the_tuned_order_beats_fifo_on_jobs_that_it_has_not_seen(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["tune_order.py"])
+    fifo, _, tuned = runpy.run_path(str(EXAMPLES / "tune_order.py"), run_name="__main__")["rows"]
+    assert tuned["mean_wait"] < fifo["mean_wait"]

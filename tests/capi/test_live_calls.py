@@ -4,12 +4,13 @@ import math
 import pickle
 import random
 from collections import Counter
-from ctypes import addressof, byref, c_double, c_int32, c_int64
+from ctypes import addressof, byref, c_double, c_int32, c_int64, c_uint64
 
 import pytest
 
 import gangsched as gs
 from tests.capi.table import (
+    NULL,
     Amount,
     C,
     ExpectedStart,
@@ -190,3 +191,14 @@ def test_a_policy_may_read_and_its_failure_ends_a_forecast():
     handle = api.scheduler_of(s)
     refused(api.forecast(handle, None, 0, byref(c_int64())), "ValueError: job 0 has priority 3", C.FAILED)
     refused(api.explain(handle, 0, byref(Explanation())), "ValueError: job 0 has priority 3", C.FAILED)
+
+
+def test_devices():
+    s = gs.Scheduler(gs.Cluster.uniform(1, {"gpu": 4}))
+    s.submit(5, gs.Gang.of({"part": gs.Gang(2, {"gpu": gs.Share(0.6)}), "whole": gs.Gang(1, {"gpu": 1})}))
+    s.step(0)
+    assert listed(api.job_devices, c_int32, api.scheduler_of(s), 5) == [0, 1, -1]
+    cluster = api.cluster_of(s.cluster)
+    gang, placement = api.gang_of(cluster, gs.Gang(3, {"gpu": gs.Share(0.4)}), NULL), c_uint64()
+    ok(api.place(cluster, gang, byref(placement)))
+    assert listed(api.devices, c_int32, cluster, placement) == [0, 1, 2]

@@ -15,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 import gangsched as gs
 from tests.property import shapes, strategies
 from tests.reference.cluster import ModelCluster, holds_of
+from tests.reference.devices import Seat
 from tests.reference.ledger import Window
 
 picks = st.integers(0, 1000)
@@ -36,7 +37,8 @@ def members_of(placement):
     assert placement.members.tolist() == [node for role in members for node in role]
     assert len(placement) == sum(map(len, members))
     assert set(placement.nodes) == set().union(*members)
-    return members
+    devices = iter(placement.devices.tolist())
+    return [[node if (d := next(devices)) < 0 else Seat(node, d) for node in role] for role in members]
 
 
 def through_a_file(subject, **functions):
@@ -56,8 +58,8 @@ ways = st.sampled_from(WAYS)
 def twin_of(scheduler, way):
     if way is not through_a_file:
         return way(scheduler)
-    rules = {"policy": scheduler.policy, "order": scheduler.order}
-    return way(scheduler, **{name: rule for name, rule in rules.items() if callable(rule)})
+    rules = {"policy": scheduler.policy, "order": scheduler.order, "victims": scheduler.victims}
+    return way(scheduler, **{name: rule for name, rule in rules.items() if not isinstance(rule, str)})
 
 
 def some_seats(rng, model, gang):
@@ -69,7 +71,7 @@ def some_seats(rng, model, gang):
 
 
 def refused_unless(allowed):
-    causes = "no room|take all of it|unknown resource|topology|held whole|in use|over its limit"
+    causes = "no room|take all of it|device|unknown resource|topology|held whole|in use|over its limit"
     return nullcontext() if allowed else pytest.raises(ValueError, match=causes)
 
 
@@ -204,9 +206,10 @@ class MixedNodes(NodesMachine):
 
     def create_mixed(self, rng):
         self.create([shapes.node(rng) for _ in range(rng.randint(4, 10))], shapes.topology(rng))
+        self.shares = rng.randrange(3) == 0
 
     def any_gang(self, rng):
-        return shapes.gang(rng, self.model.tree.keys)
+        return (shapes.sharing if self.shares else shapes.gang)(rng, self.model.tree.keys)
 
     @precondition(lambda self: len(self.model.nodes) < 11)
     @rule(rng=randoms)

@@ -1,5 +1,7 @@
 """Small mixed clusters and gangs of every shape, drawn from a `random.Random`."""
 
+from dataclasses import replace
+from fractions import Fraction
 from math import inf
 
 from tests.reference.specs import GangSpec, NodeSpec, Requirement, RolesSpec, Scores, Taint, Toleration
@@ -21,7 +23,8 @@ REQUESTS = [
     {"gpu": 3, "cpu": 1},
     {"disk": 1},
 ]
-POLICIES = ["best_fit", "first_fit", "spread", "tight", "random"]
+POLICIES = ["best_fit", "first_fit", "spread", "tight", "random", "aligned"]
+SHARES = [Fraction(1, 4), Fraction(3, 8), Fraction(1, 2), Fraction(5, 8), Fraction(3, 4)]
 
 
 def sometimes(rng, value, one_in, otherwise=None):
@@ -70,6 +73,13 @@ def roles(rng, keys):
 def loose_roles(rng, keys):
     """Small and with few constraints, so that many run at once."""
     return RolesSpec(tuple(role(rng, keys, 2, rarity=20) for _ in range(rng.choice([1, 1, 2, 2, 3]))))
+
+
+def sharing(rng, keys):
+    """Mostly with a share of one GPU. It has one role, since the search over several with shares is not exact."""
+    requests = ("gpu", rng.choice(SHARES)), *sometimes(rng, [("cpu", 1)], 3, [])
+    usual = role(rng, keys, 8, rarity=8)
+    return sometimes(rng, usual, 3, replace(usual, requests=requests))
 
 
 def gang(rng, keys):

@@ -11,6 +11,10 @@ from gangsched._sim.replay import Replayer
 from tests.soak import draws
 
 
+def slower_on_more_nodes(job, placement):
+    return 2 / (1 + len(placement.nodes) % 4)
+
+
 def some_case(seed):
     rng = random.Random(seed)
     cluster, jobs = draws.random_cluster(rng), rng.choice([20, 60, 150])
@@ -34,6 +38,8 @@ def some_case(seed):
     options |= {
         "reservations": [draws.random_reservation(rng, nodes, time) for time in times],
         "faults": gs.Faults(node=rng.choices(nodes, k=len(failures)), start=failures, end=ends),
+        "speed": rng.choice([None, None, {"rack": 0.5, "block": 0.25}, slower_on_more_nodes]),
+        "checkpoints": rng.choice([None, gs.Checkpoints(4, cost=1)]),
         "grow": rng.random() < 0.85,
         "grace_period": rng.choice([0, 0, 3, 20]),
     }

@@ -5,6 +5,7 @@ from functools import partial
 
 import gangsched as gs
 from gangsched._scheduler.audit import progress_of
+from tests.property.machine import members_of
 
 CHANGES = {
     *("submit", "update", "adopt", "stopped", "finish", "set_quota", "reserve", "unreserve"),
@@ -26,7 +27,7 @@ def plain(answer):
     if isinstance(answer, dict):
         return {key: plain(each) for key, each in answer.items()}
     if isinstance(answer, gs.Placement):
-        return [each.tolist() for each in answer.roles.values()] or [answer.members.tolist()]
+        return members_of(answer)
     return answer
 
 
@@ -92,8 +93,9 @@ class Twins:
         may_lapse = self.news or s.reservations
         decisions = (attempt or s.step)(now)
 
-        assert plain(decisions) == plain(self.uncached.step(now)), "short cuts change no decision"
-        assert claims_of(s) == claims_of(self.uncached), "short cuts change no claim"
+        # A member's repr has its device too.
+        assert repr(plain(decisions)) == repr(plain(self.uncached.step(now))), "short cuts change no decision"
+        assert repr(claims_of(s)) == repr(claims_of(self.uncached)), "short cuts change no claim"
         assert s.pending == self.uncached.pending
         assert not decisions or now >= wake_at, f"nothing is decided before wake_at, which was {wake_at}"
         for key, (used, limit) in limited_usage(s).items():

@@ -68,6 +68,7 @@ class World:
         self.favourite = rng.choice(
             [shapes.simple, shapes.whole, shapes.gang, shapes.gang, shapes.roles, shapes.loose_roles]
         )
+        self.favourite = shapes.sometimes(rng, shapes.sharing, 4, self.favourite)
         self.order = rng.choice(["fifo", "fifo", "shortest", "fair", None])
         # The rules give no fair share to a request for a resource that the cluster has never had.
         first = NodeSpec({"gpu": 4, "cpu": 6} | ({"disk": 2} if self.order == "fair" else {}))
@@ -86,12 +87,14 @@ class World:
             "preemption": rng.randrange(8) > 0,
             "default_estimate": rng.choice([None, None, 4]),
             "grow": rng.randrange(6) > 0,
+            "victims": rng.choice(["lowest", "lowest", "least_lost", None]),
             "spares": rng.choice([0, 0, 0, 1, 2, [len(gone) + 1, len(gone) + 3]]),
         }
         order = self.order or (lambda job: -job.name)
         self.rules = ModelScheduler(self.model, policy=policy, order=order, quotas=quotas, **options)
         options |= {
             "order": self.order or Troubled(newest_first),
+            "victims": options["victims"] or Troubled(newest_first),
             "policy": Troubled(policy) if callable(policy) else policy,
             "quotas": {team: gs.Quota(least, limit=most) for team, (least, most) in quotas.items()} or None,
             "preflight": self.preflight,
@@ -145,6 +148,7 @@ class World:
             "estimate": ESTIMATES,
             "team": [*TEAMS, None],
             "held": [False, True],
+            "checkpointed": [self.now - 1, self.now],
         }
         for job in self.some_jobs(list(self.rules.jobs.values())):
             changes = {name: self.rng.choice(values[name]) for name in self.rng.sample(list(values), 2)}
@@ -307,7 +311,9 @@ class World:
         """The first call of Python or the first allocation fails, then the second and so on."""
         before, memory = self.state(), self.rng.randrange(2)
 
-        functions = [each for each in (self.scheduler.policy, self.scheduler.order) if callable(each)]
+        functions = list(
+            filter(callable, (self.scheduler.policy, self.scheduler.order, self.scheduler.victims))
+        )
         troubled = self.rng.choice(functions or [Troubled(None)])
 
         def attempt(now):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tests.reference import policies
+from tests.reference.devices import Gpus, Seat, seated, share_of
 from tests.reference.roles import Hold, largest_matching, sizes_granted
 from tests.reference.tree import Tree
 
@@ -60,6 +61,8 @@ class ModelCluster:
                 return False
             if self.available(resource, holds)[index] + more < 0:
                 return False
+        if any(device >= node.resources.get("gpu", 0) for device in self.gpus(holds)[index].used):
+            return False
         self.nodes[index] = node
         self.resources |= dict.fromkeys(node.resources)
         self.tree.relabel(index, node.labels)
@@ -75,6 +78,8 @@ class ModelCluster:
             if any(count > room.get(node, 0) for node, count in Counter(hold.members).items()):
                 return False
             taken.append(hold)
+            if share_of(hold.requests) and not all(self.gpus(taken)[node].sound for node in hold.members):
+                return False
         return True
 
     def has_topology(self, gang, placement):
@@ -88,7 +93,17 @@ class ModelCluster:
         return fits
 
     def hold(self, key, gang, placement):
-        self.held[key] = holds_of(gang, placement)
+        self.held[key] = holds_of(gang, self.with_devices(gang, placement))
+
+    def with_devices(self, gang, placement):
+        """Members that have a share but no device yet are given the usual one."""
+        gpus, roles = self.gpus(self.holds()), []
+        for role, members in zip(gang.roles, placement, strict=True):
+            if share := share_of(role.requests):
+                seats = [(node, gpus[node].seat(share, device)) for node, device in seated(members)]
+                members = self.tree.in_order(Seat(*seat) for seat in sorted(seats))
+            roles.append(members)
+        return roles
 
     def release(self, key):
         del self.held[key]
@@ -110,7 +125,21 @@ class ModelCluster:
     def free(self):
         return self.nodes.keys() - self.cordoned - self.busy()
 
+    def gpus(self, holds):
+        gpus = {index: Gpus(node.resources.get("gpu", 0)) for index, node in self.nodes.items()}
+        for hold in holds:
+            share, amount = share_of(hold.requests), dict(hold.requests).get("gpu", 0)
+            for node, device in seated(hold.members):
+                if share:
+                    gpus[node].seat(share, device)
+                else:
+                    gpus[node].whole += amount if hold.requests else gpus[node].wholly_free
+        return gpus
+
     def available(self, resource, holds):
+        """Of GPUs, those that are wholly free."""
+        if resource == "gpu" and any(share_of(hold.requests) for hold in holds):
+            return {index: gpus.wholly_free for index, gpus in self.gpus(holds).items()}
         left = {index: node.resources.get(resource, 0) for index, node in self.nodes.items()}
         for hold in holds:
             for node in hold.members:
@@ -141,7 +170,10 @@ class ModelCluster:
         """The members that each of the nodes has room for, if any."""
         if not role.requests:
             return dict.fromkeys(sorted(set(nodes).difference(*(hold.members for hold in holds))), 1)
-        columns = [(self.available(resource, holds), amount) for resource, amount in role.requests]
+        share = share_of(role.requests)
+        columns = [(self.available(name, holds), n) for name, n in role.requests if n is not share]
+        if share:
+            columns.append(({node: gpus.room(share) for node, gpus in self.gpus(holds).items()}, 1))
         room = {node: min(left[node] // amount for left, amount in columns) for node in sorted(nodes)}
         return {node: members for node, members in room.items() if members > 0}
 
@@ -180,12 +212,12 @@ class ModelCluster:
         holds = self.holds()
         for role, members, old in zip(gang.roles, placement, kept or [[]] * len(placement), strict=True):
             usable = self.usable(gang, [role]) - avoid
-            if Counter(old) - Counter(members) or not usable >= set(Counter(members) - Counter(old)):
+            gone = Counter(seated(old)) - Counter(seated(members))
+            if gone or not usable >= set(Counter(members) - Counter(old)):
                 return False
-            room = self.room(role, members, holds)
             if not (
                 role.least <= len(members) <= role.size
-                and all(count <= room.get(node, 0) for node, count in Counter(members).items())
+                and self.admits(holds, [Hold(role.requests, members)])
                 and self.tree.obeys(role, members)
                 and members == self.tree.in_order(members)
             ):
@@ -201,7 +233,10 @@ class ModelCluster:
         role = self.only_role(gang)
         room = self.room(role, self.usable(gang) - avoid, self.holds())
         if policies.is_exact(gang, policy):
-            return [self.tree.in_order(policies.choose(self.tree, role, room, grants[0][0], policy))]
+            members = self.tree.in_order(policies.choose(self.tree, role, room, grants[0][0], policy))
+            placement = self.with_devices(gang, [members])
+            assert proposal != placement or seated(proposal[0]) == seated(placement[0]), "another device"
+            return placement
         assert proposal is not None, f"refused, though there is room for {grants}"
         assert self.allows(gang, proposal, avoid)
         assert list(map(len, proposal)) in grants

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import combinations_with_replacement, count, product
 from math import inf, nextafter
 
 from tests.reference.cluster import holds_of
+from tests.reference.devices import Seat, seated, share_of, unseated
 from tests.reference.roles import Hold
 from tests.reference.specs import GangSpec, RolesSpec
 
@@ -23,6 +25,7 @@ class Job:
     held: bool = False
     submitted: float = inf  # Until the next pass, unless the host gave a time.
     started: float | None = None
+    checkpointed: float = -inf
     placement: list | None = None
     surplus: list | None = None  # The members that it has been told to give up.
     claim: list | None = None
@@ -82,7 +85,8 @@ def after(start, end):
 
 
 def less(placement, other):
-    return [list((Counter(a) - Counter(b)).elements()) for a, b in zip(placement, other, strict=True)]
+    pairs = zip(placement, other, strict=True)
+    return [unseated((Counter(seated(a)) - Counter(seated(b))).elements()) for a, b in pairs]
 
 
 def nodes_of(placement):
@@ -93,16 +97,33 @@ def nodes_in(holds):
     return {node for hold in holds for node in hold.members}
 
 
+def taken_on(node, holds):
+    """The amounts, in which a device that has shares counts as one GPU; and the shares by device."""
+    taken, used = Counter(), Counter()
+    for hold in holds:
+        share, devices = share_of(hold.requests), [d for at, d in seated(hold.members) if at == node]
+        taken.update({name: n * len(devices) for name, n in hold.requests if n is not share})
+        for device in devices if share else ():
+            used[device] += share
+    return taken + Counter(gpu=len(used)), used
+
+
 def greater_of(*sides):
-    """Holds that take, on each node, as much as the side that takes the most."""
-    whole, most = nodes_in(hold for side in sides for hold in side if not hold.requests), {}
-    for side in sides:
-        for node in nodes_in(side) - whole:
-            taken = Counter()
-            for hold in side:
-                taken.update({name: amount * hold.members.count(node) for name, amount in hold.requests})
-            most[node] = most.get(node, Counter()) | taken
-    return [Hold((), sorted(whole)), *(Hold(tuple(taken.items()), [node]) for node, taken in most.items())]
+    """Holds that take, on each node, as much as the one of two sides that takes more.
+
+    A device that has shares on only one side counts as full, unless the other side has a GPU to spare for it.
+    """
+    holds = [Hold((), sorted(nodes_in(hold for side in sides for hold in side if not hold.requests)))]
+    for node in nodes_in(hold for side in sides for hold in side) - nodes_in(holds):
+        (taken, used), (other, theirs) = (taken_on(node, side) for side in sides)
+        most, spare = taken | other, other["gpu"] - taken["gpu"]
+        for device, share in sorted((used | theirs).items()):
+            lacks = (device in theirs) - (device in used)
+            full = lacks and spare * lacks <= 0
+            holds.append(Hold((("gpu", Fraction(1) if full else share),), [Seat(node, device)]))
+            spare, most["gpu"] = spare - lacks * (not full), most["gpu"] - 1
+        holds.append(Hold(tuple(most.items()), [node]))
+    return holds
 
 
 class Ledger:
@@ -128,7 +149,7 @@ class Ledger:
 
     def adopt(self, name, gang, placement, started, **terms):
         self.submit(name, gang, started=started, **{"submitted": started} | terms)
-        self.move(self.jobs[name], placement, None)
+        self.move(self.jobs[name], self.cluster.with_devices(gang, placement), None)
 
     def stopped(self, name):
         job = self.jobs[name]

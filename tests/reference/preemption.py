@@ -37,13 +37,27 @@ class Preemption:
     def is_helped(self, avoid=frozenset()):
         return bool(self.stoppable) and self.fits_without(self.stoppable, avoid) and not self.fits_without([])
 
-    def victims(self):
-        """From the highest standing down, each is spared if it can be. The rest are stopped from the lowest up."""
-        victims = sorted(self.stoppable, key=lambda each: (-self.teams.tier(each), each.rank))
+    def spare(self, key):
+        """From the highest tier and key down, each is spared if it can be. The rest are stopped from the lowest up."""
+        victims = sorted(self.stoppable, key=lambda each: (-self.teams.tier(each), key(each), each.rank))
         for each in list(victims):
             if self.fits_without(rest := [other for other in victims if other is not each]):
                 victims = rest
         return victims[::-1]
+
+    def seconds_lost(self, job):
+        return max(self.model.now - max(job.started, job.checkpointed), 0)
+
+    def work_lost(self, job):
+        return self.seconds_lost(job) * self.teams.charge(job, job.placement)["gpu"]
+
+    def victims(self):
+        if self.model.victims is None:
+            return self.spare(lambda job: job.name)
+        keys = [lambda job: 0]
+        if self.model.victims == "least_lost":
+            keys += [lambda job: -self.work_lost(job), lambda job: -self.seconds_lost(job)]
+        return min(map(self.spare, keys), key=lambda victims: sum(map(self.work_lost, victims)))
 
     def run(self):
         """Returns whether the job gets a claim."""

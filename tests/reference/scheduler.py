@@ -35,7 +35,9 @@ class ModelScheduler(Referee):
         default_estimate=None,
         grow=True,
         spares=0,
+        victims="lowest",
     ):
+        """With `victims` None, the newest names go first."""
         super().__init__(cluster, quotas, default_estimate)
         self.depth, self.strict, self.greedy = (
             DEPTHS.get(backfill, backfill),
@@ -43,7 +45,7 @@ class ModelScheduler(Referee):
             backfill == "greedy",
         )
         self.policy, self.order, self.preemption, self.grow = policy, order, preemption, grow
-        self.spares, self.spare_nodes = spares, set()
+        self.spares, self.spare_nodes, self.victims = spares, set(), victims
         self.fair_ties = []  # The rules do not order teams of equal share, so the host passes the core's queue.
 
     def step(self, now, decisions=None, claims=()):

@@ -5,6 +5,7 @@ A spec writes itself out as the text that gangsched parses, so the model shares 
 
 import re
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import gangsched as gs
 
@@ -123,7 +124,7 @@ class GangSpec:
         selector = " || ".join(",".join(map(str, terms)) for terms in self.alternatives)
         return gs.Gang(
             self.size,
-            dict(self.requests) or None,
+            {name: gs.Share(n) if isinstance(n, Fraction) else n for name, n in self.requests} or None,
             min_size=self.min_size,
             selector=selector or None,
             tolerations=[str(t) for t in self.tolerations],

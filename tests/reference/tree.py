@@ -42,7 +42,8 @@ class Tree:
         return [domains[name] for name in sorted(domains)]
 
     def in_order(self, counts):
-        return sorted(Counter(counts).elements(), key=self.paths.get)
+        """`counts` may be the members themselves."""
+        return sorted(Counter(counts).elements() if isinstance(counts, dict) else counts, key=self.paths.get)
 
     def permits(self, role, level, members):
         """Whether one domain of the level may hold so many of the role's members."""

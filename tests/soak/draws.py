@@ -8,6 +8,12 @@ LEVELS = ("block", "rack", "node")
 TEAMS = ("a", "b", "c")
 ESTIMATES = (None, 0, 1, 5, 10, 10, 40, 100)
 PRIORITIES = (-1, 0, 0, 0, 1, 2)
+REQUESTS = (
+    *({"gpu": 1}, {"gpu": 2, "cpu": "1500m"}, {"cpu": 3}, {"gpu": 4}),
+    *({"gpu": gs.Share(0.6)}, {"gpu": gs.Share(1 / 3), "cpu": 1}),
+)
+PACKING = gs.LeastFragmentation([gs.Gang(1, each) for each in REQUESTS])
+POLICIES = ("best_fit", "first_fit", "spread", "tight", "random", "aligned", PACKING)
 
 
 def random_node(rng, index):
@@ -34,7 +40,7 @@ def random_role(rng, largest, variety):
     units = rng.randint(1, max(largest // unit, 1))
     return gs.Gang(
         units * unit,
-        sometimes({"gpu": 1}, {"gpu": 2, "cpu": "1500m"}, {"cpu": 3}, {"gpu": 4}),
+        sometimes(*REQUESTS),
         min_size=rng.randint(1, units) * unit if rng.random() < 0.3 else None,
         selector=sometimes(None, "model!=y", "model!=x"),
         tolerations=sometimes(["t"]) or (),
@@ -81,7 +87,8 @@ def random_options(rng, nodes):
     return {
         "backfill": rng.choice(("none", "easy", "easy", "conservative", 2, 3, "greedy")),
         "order": rng.choice(("fifo", "fifo", "shortest", "fair", largest_first)),
-        "policy": rng.choice(("best_fit", "first_fit", "spread", "tight", "random", highest_first)),
+        "policy": rng.choice((*POLICIES, highest_first)),
+        "victims": rng.choice(("lowest", "lowest", "least_lost", largest_first)),
         "quotas": rng.choice((None, {team: random_quota(rng, nodes) for team in TEAMS})),
         "preemption": rng.random() < 0.9,
         "spares": rng.choice((0, 0, 0, 1, 2, [0])),
