@@ -65,6 +65,7 @@ nav:
       - Make reports and plots: guides/reports.md
       - Place gangs on a cluster: guides/place-gangs.md
       - Write a placement policy: guides/write-a-policy.md
+      - Test an idea: guides/test-an-idea.md
       - Drive a scheduler: guides/drive-a-scheduler.md
       - Embed it in a program: guides/embed.md
       - Schedule pods on Kubernetes: guides/kubernetes.md

@@ -71,7 +71,7 @@ def in_racks(nodes):
 
 def test_aligned_spans_less(accuracy, short):
     wider = {policy: [] for policy in ("aligned", *RELEASED)}
-    for seed in range(2 if short else 10):
+    for seed in range(2 if short else 30):
         trace = near_racks(gs.generate_trace(1024, 14, load=0.85, rng=seed))
         results = {policy: gs.simulate(in_racks(1024), trace, policy=policy) for policy in wider}
         for policy, result in results.items():
@@ -88,7 +88,7 @@ def test_aligned_spans_less(accuracy, short):
 def test_aligned_under_speed(accuracy, speed):
     trace = near_racks(gs.read_trace(sample("data/traces/theta-15k.swf")))
     ours, *others = (
-        gs.simulate(in_racks(4360), trace, policy=each, speed=speed) for each in ("aligned", *RELEASED)
+        gs.simulate(in_racks(4392), trace, policy=each, speed=speed) for each in ("aligned", *RELEASED)
     )
     for policy, theirs in zip(RELEASED, others, strict=True):
         note = f"against {policy}, at {speed}"
@@ -98,7 +98,7 @@ def test_aligned_under_speed(accuracy, speed):
             theirs.lost_to_spanning,
             note=note,
         )
-        accuracy("Theta, mean wait: aligned", ours.wait.mean(), theirs.wait.mean(), note=note)
+        accuracy("Theta, mean wait: aligned", np.nanmean(ours.wait), np.nanmean(theirs.wait), note=note)
         assert ours.summary()["finished"] == theirs.summary()["finished"]
 
 

@@ -4,7 +4,7 @@ A gang takes the roomiest racks until one rack could hold the rest, in the small
 fewest racks. The rest goes to a rack that is in use and will stay so for longest, since other racks can then empty.
 """
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, lowest_bit, popcount
@@ -127,6 +127,50 @@ cdef int choose_domain(const Racks* racks, int64_t members, int within, int* lev
     return best
 
 
+cdef int racks_to_hold(const Racks* racks, int64_t members, int level, const uint8_t* open) noexcept nogil:
+    """Of those in the level's open domains."""
+    cdef int32_t rack
+    cdef int taken = 0
+    for rack in racks.order[:racks.count]:
+        if members > 0 and (open == NULL or open[domain_around(racks.query.state, rack, level)]):
+            members, taken = members - racks.fit[rack], taken + 1
+    return taken
+
+
+cdef void keep_to(Racks* racks, int level, const uint8_t* open) noexcept nogil:
+    cdef int i, count = 0
+    for i in range(racks.count):
+        racks.order[count] = racks.order[i]
+        count += open[domain_around(racks.query.state, racks.order[i], level)]
+    racks.count = count
+
+
+cdef inline uint8_t* none_open(const Racks* racks, int level) except NULL nogil:
+    cdef size_t count = racks.domains.tiers[level].count
+    return <uint8_t*>memset(scratch(&racks.query.state.arena, count), 0, count)
+
+
+cdef int keep_to_fewest(Racks* racks, int64_t members, int level) except -1 nogil:
+    """To the roomiest domains of the level that hold the gang, unless it would then take more racks."""
+    cdef State* state = racks.query.state
+    cdef const LevelCounts* tier = &racks.domains.tiers[level]
+    cdef int32_t* order = <int32_t*>scratch(&state.arena, tier.count * sizeof(int32_t))
+    cdef uint8_t* open = none_open(racks, level)
+    cdef int32_t rack, domain
+    cdef int64_t left = members
+    cdef int count = 0
+    for rack in racks.order[:racks.count]:
+        domain = domain_around(state, rack, level)
+        if not open[domain]:
+            open[domain], order[count], count = True, domain, count + 1
+    by_fit(&state.arena, order, count, tier.fit, tier.fit)
+    for domain in order[:count]:
+        open[domain], left = left > 0, left - tier.fit[domain]
+    if racks_to_hold(racks, members, level, open) == racks_to_hold(racks, members, level, NULL):
+        keep_to(racks, level, open)
+    return 0
+
+
 cdef int64_t plan_aligned(Query* query, int index, int64_t least, int64_t most, Plan* out) except -1 nogil:
     cdef State* state = query.state
     cdef const Role* role = &query.request.roles[index]
@@ -138,7 +182,8 @@ cdef int64_t plan_aligned(Query* query, int index, int64_t least, int64_t most, 
         return 0
     racks.query, racks.usable, racks.fit = query, usable(state, role.filter), racks.domains.tiers[state.depth].fit
     racks.order, racks.count = <int32_t*>scratch(&state.arena, (leaves.count + 1) * sizeof(int32_t)), 0
-    cdef int i, rack, domain, level = 0, first = 0, count = 0
+    cdef uint8_t* open
+    cdef int rack, domain, level = 0, first = 0
     for rack in range(leaves.count):
         racks.order[racks.count] = rack
         racks.count += racks.fit[rack] > 0
@@ -146,15 +191,17 @@ cdef int64_t plan_aligned(Query* query, int index, int64_t least, int64_t most, 
     if rack < 0:
         sort_racks(&racks)
         domain = choose_domain(&racks, members, role.within, &level)
-        for i in range(racks.count):
-            racks.order[count] = racks.order[i]
-            count += domain_around(state, racks.order[i], level) == domain
+        open = none_open(&racks, level)
+        open[domain] = True
+        keep_to(&racks, level, open)
+        for level in range(level + 1, state.depth):
+            keep_to_fewest(&racks, members, level)
         while racks.fit[racks.order[first]] < left:
             rack, first = racks.order[first], first + 1
             take_lowest_of(leaves, rack, racks.domains.found.bits, index, racks.fit[rack], out)
             left -= racks.fit[rack]
         rack = racks.order[first]
         if racks.fit[rack] > left:
-            rack = rack_for(&racks, racks.order + first, count - first, left)
+            rack = rack_for(&racks, racks.order + first, racks.count - first, left)
     take_lowest_of(leaves, rack, racks.domains.found.bits, index, left, out)
     return members

@@ -18,7 +18,7 @@ def test_it_finds_what_trying_every_size_finds(seed):
 def test_it_says_where_more_nodes_make_waits_longer():
     """With a fourth node the long job starts at once, and the wide job behind it must wait for its end."""
     sizing = gs.size(gs.Trace([0, 0, 1], [10, 1000, 5], [2, 2, 3]), mean_wait=10, order="shortest")
-    assert (sizing.nodes, sizing.steady, sizing.waits[2:5].tolist()) == (3, 5, [8, 333, 3])
+    assert (sizing.nodes, sizing.steady, sizing.waits[1:4].tolist()) == (3, 5, [8, 333, 3])
     assert "3 nodes meet the target, but 4 miss it" in sizing.notes[0]
 
 

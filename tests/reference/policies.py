@@ -1,5 +1,7 @@
 """The nodes that one role gets, under each policy. `room` is members by node."""
 
+from itertools import accumulate
+
 from tests.reference.specs import Scores
 
 
@@ -20,6 +22,9 @@ def choose(tree, role, room, members, policy):
 
 def check(tree, role, room, members, policy):
     """What the other policies promise."""
+    if policy == "aligned" and tree.keys and not (role.requests or role.spread or role.segment):
+        check_fewest_racks(tree, role, room, members)
+        return
     level, enough = lowest_level(tree, role, room, len(members))
     (domain,) = (domain for domain in enough if set(members) <= set(domain))
     if policy == "spread":
@@ -27,6 +32,15 @@ def check(tree, role, room, members, policy):
         for below in range(max(level, tree.level(role.near)), tree.bottom):
             for nodes in tree.split(room, below):
                 check_even(tree, role, room, members, nodes, below + 1)
+
+
+def check_fewest_racks(tree, role, room, members):
+    """A rack is a domain of the finest level."""
+    level, counts = tree.bottom - 1, []
+    for domain in tree.split(room, tree.level(role.within)):
+        racks = sorted(map(len, tree.split(domain, level)), reverse=True)
+        counts += [count for count, held in enumerate(accumulate(racks), 1) if held >= len(members)]
+    assert len(tree.split(members, level)) == min(counts)
 
 
 def check_even(tree, role, room, members, nodes, level):

@@ -12,7 +12,7 @@ import math
 import re
 
 from tests.release import parting
-from tests.release.changes import Intended, changes
+from tests.release.changes import ABSENT, Intended, changes
 
 
 def _is_error(value):
@@ -112,7 +112,24 @@ def _moves_a_figure(change):
     return not counted and all(isinstance(each, int | float) for each in (change.old, change.new))
 
 
+def _reorders_a_fair_queue(change):
+    before = change.release["earlier"] + change.release["calls"][: int(change.path.split("/")[1])]
+    removed = any(call.get("call") == "remove" for call in before)
+    same = sorted(change.old.split(", ")) == sorted(change.new.split(", "))
+    return removed and same and change.release["options"]["order"] == "fair"
+
+
+def _rewords(old, new):
+    return lambda change: repr(change.new) == repr(change.old).replace(old, new)
+
+
 _EXPLANATIONS = [
+    Intended(
+        "A removed node no longer sets what a waiting job of whole nodes adds to its team's fair share.",
+        case="schedulers/*",
+        path="calls/*/then/why/(order of keys)",
+        when=_reorders_a_fair_queue,
+    ),
     Intended(
         "An explanation names the job ahead, or the team whose limit it waits for.",
         case="*",
@@ -166,11 +183,41 @@ INTENDED = [
         when=_adds_a_note_on_growth,
     ),
     *(Intended(reason, case="replays/*", path="*", when=when) for reason, when in _REPLAYS.items()),
-    *(
-        Intended(
-            "Commands with --quota follow the new rules too.", case=case, path="json/*", when=_moves_a_figure
-        )
-        for case in ("commands/simulate/teams", "commands/compare/windows")
+    Intended(
+        "Commands with --quota follow the new rules too.",
+        case="commands/simulate/teams",
+        path="json/*",
+        when=_moves_a_figure,
+    ),
+    Intended(
+        "Windows carry their state over.",
+        case="commands/compare/windows",
+        path="json/*",
+        when=_moves_a_figure,
+    ),
+    Intended(
+        "The samples of fragmentation are added up in another order.",
+        case="commands/compare/*",
+        path="json/*fragmentation*",
+        when=lambda change: math.isclose(change.old, change.new, abs_tol=1e-12),
+    ),
+    Intended(
+        "simulate --json says how many domains jobs spanned.",
+        case="commands/simulate/*",
+        path="json/spanning",
+        when=lambda change: change.old is ABSENT,
+    ),
+    Intended(
+        'There is a policy "aligned".',
+        case="calls/refusals/unknown-policy",
+        path="",
+        when=_rewords("'random' or", "'random', 'aligned' or"),
+    ),
+    Intended(
+        "The note on rounded GPUs says how to keep the shares.",
+        case="*",
+        path="*",
+        when=_rewords("a share of one GPU is not modelled", "to keep shares, use --shares or shares=True"),
     ),
     Intended(
         "With --near under conservative backfill, the starts are now those without it.",

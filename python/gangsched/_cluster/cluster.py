@@ -11,49 +11,15 @@ from gangsched._cluster.audit import audit
 from gangsched._cluster.catalog import Catalog, checked_levels
 from gangsched._cluster.explain import Explanation, count_causes
 from gangsched._cluster.marks import CORDONED, IDLE, PRESENT, READY, SHARED, SPARE, UNREADY
+from gangsched._cluster.node_changes import check_busy_change, node_list
 from gangsched._cluster.state import ClusterState, Devices, Members, Nodes
 from gangsched._cluster.view import Policy
 from gangsched._core import Batch, NodeSet, Placement
 from gangsched._model.gang import SIZE_LIMIT, Gang
 from gangsched._model.node import Node
 from gangsched._model.quantities import Quantity, parse_amounts, scale
-from gangsched._model.share import is_gpu
 
 _ONE_NODE = Gang(1)
-
-
-def _node_list(nodes: Node | Iterable[Node]) -> list[Node]:
-    listed = list(nodes) if isinstance(nodes, Iterable) and not isinstance(nodes, str) else [nodes]
-    names = set()
-    for node in listed:
-        if not isinstance(node, Node):
-            raise TypeError(f"nodes must be Node objects, not {node!r}; Cluster.uniform takes a count")
-        if node.name in names:
-            raise ValueError(f"two nodes are named {node.name!r}")
-        names.add(node.name)
-    return listed
-
-
-def _check_busy_change(cluster: "Cluster", index: int, new: Node, *, shared: bool) -> None:
-    old, used = cluster.node(index), cluster._catalog.capacity[:, index] - cluster._available[:, index]
-    if any(old.labels.get(level) != new.labels.get(level) for level in cluster.topology):
-        raise ValueError(f"node {new.name!r} is busy, so its topology labels cannot change")
-    if not shared and old._units != {name: amount for name, amount in new._units.items() if amount}:
-        raise ValueError(f"node {new.name!r} is held whole, so its resources cannot change")
-    for name, amount in zip(cluster.resources, used.tolist(), strict=True):
-        if new._units.get(name, 0) < amount:
-            raise ValueError(f"node {new.name!r} would have less {name!r} than is in use there")
-    if cluster._devices is not None and (shared_out := np.flatnonzero(cluster._devices[index])).size:
-        before, after = (
-            [
-                (name, node._units[name])
-                for name in (*cluster.resources, *node._units)
-                if is_gpu(name) and node._units.get(name)
-            ]
-            for node in (old, new)
-        )
-        if after[0][0] != before[0][0] or after[0][1] <= shared_out[-1]:
-            raise ValueError(f"node {new.name!r} has shares of its GPU {shared_out[-1]}, which it would lose")
 
 
 class ClusterPickler(Protocol):
@@ -101,7 +67,7 @@ class Cluster(ClusterState):
     def __init__(self, nodes: Iterable[Node] = (), *, topology: Iterable[str] | None = None) -> None:
         levels = checked_levels(() if topology is None else topology)
         empty = Catalog(levels, 0, [], {}, np.zeros((0, 512), np.int64), {}, {})
-        self._start(empty.with_nodes(dict(enumerate(_node_list(nodes)))))
+        self._start(empty.with_nodes(dict(enumerate(node_list(nodes)))))
 
     @classmethod
     def uniform(
@@ -404,7 +370,7 @@ class Cluster(ClusterState):
             >>> list(gs.Cluster.uniform(4).add([gs.Node("a"), gs.Node("b")]))
             [4, 5]
         """
-        listed = _node_list(nodes)
+        listed = node_list(nodes)
         with self._writing():
             first = self._catalog.size
             for node in listed:
@@ -434,12 +400,12 @@ class Cluster(ClusterState):
             >>> cluster.available("gpu").tolist()
             [7, 8]
         """
-        listed = _node_list(nodes)
+        listed = node_list(nodes)
         with self._writing():
             changed = {self._index(node.name): node for node in listed}
             idle, shared = (self._set_of(bits) for bits in self._occupancy)
             for index in changed.keys() - idle:
-                _check_busy_change(self, index, changed[index], shared=index in shared)
+                check_busy_change(self, index, changed[index], shared=index in shared)
             self._move_to(self._catalog.with_nodes(changed))
 
     def remove(self, nodes: Nodes) -> None:

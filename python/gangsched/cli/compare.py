@@ -168,7 +168,7 @@ def _choices(flag: str, parse: Callable[[str], list[Any]], default: str | None, 
     type=varied,
     multiple=True,
     metavar="OPTION=VALUE,...",
-    help="Compare values of any option above, as in spares=0,8. For quota, reserve, speed and faults, repeat it.",
+    help="Compare values of a replay's option, as in spares=0,8. For quota, reserve, speed and faults, repeat it.",
 )
 @click.option(
     "--windows", type=click.IntRange(1), default=1, help="Take figures for this many parts of the trace."
