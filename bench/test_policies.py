@@ -102,15 +102,16 @@ def test_aligned_under_speed(accuracy, speed):
         assert ours.summary()["finished"] == theirs.summary()["finished"]
 
 
+@pytest.mark.parametrize("speed", [SPEED, dict.fromkeys(SPEED, 0.999999)], ids=str)
 @pytest.mark.parametrize("policy", ["best_fit", "aligned"])
-def test_what_speed_costs(record, short, policy):
-    """The load leaves room for the slowdown, so that both sides have a like queue."""
+def test_what_speed_costs(record, short, policy, speed):
+    """Slower jobs make a longer queue. The second speed leaves that out."""
     cluster, trace = in_racks(7500), gs.generate_trace(7500, 3 if short else 30, load=0.6, rng=0)
     replay = partial(gs.simulate, cluster, trace, policy=policy)
     slowed, plain = fastest(
-        partial(timed, partial(replay, speed=SPEED)), partial(timed, replay), rounds=1 if short else 7
+        partial(timed, partial(replay, speed=speed)), partial(timed, replay), rounds=1 if short else 7
     )
-    work = f"replay with speed, {policy}"
+    work = f"replay with speed {min(speed.values())}, {policy}"
     record(Timing(work, None, slowed, "replay"), Timing(work, "without", plain, "replay", limit=1.5))
 
 

@@ -19,18 +19,22 @@ cdef inline void count_sharers(Availability* availability, Piece piece, int sign
     availability.idle[piece.word] = (availability.idle[piece.word] & ~piece.bits) | emptied
 
 
-cdef void share_device(
-    const State* state, Availability* availability, const Piece* piece, int64_t* gpus, int64_t parts
+cdef void share_devices(
+    const State* state, Availability* availability, const Plan* plan, const Need* need, int sign
 ) noexcept nogil:
-    cdef uint64_t bits = piece.bits
+    cdef int64_t* gpus = availability.amounts + column(state, need.resource)
+    cdef const Piece* piece
+    cdef uint64_t bits
     cdef uint32_t* used
     cdef int node
-    while bits:
-        node, bits = piece.word * 64 + lowest_bit(bits), bits & (bits - 1)
-        used = availability.devices + <size_t>node * state.device_count + piece.device
-        gpus[node] -= used[0] == 0
-        used[0] += parts
-        gpus[node] += used[0] == 0
+    for piece in plan.pieces[:plan.count]:
+        bits = piece.bits if piece.role == need.role else 0
+        while bits:
+            node, bits = piece.word * 64 + lowest_bit(bits), bits & (bits - 1)
+            used = availability.devices + <size_t>node * state.device_count + piece.device
+            gpus[node] -= used[0] == 0
+            used[0] -= sign * need.amount * piece.each
+            gpus[node] += used[0] == 0
 
 
 cdef void share(const State* state, Availability* availability, const Plan* plan, int sign) noexcept nogil:
@@ -44,10 +48,11 @@ cdef void share(const State* state, Availability* availability, const Plan* plan
             count_sharers(availability, piece[0], sign)
     for need in plan.needs[:plan.need_count]:
         available = availability.amounts + column(state, need.resource)
+        if need.amount < 0:
+            share_devices(state, availability, plan, need, sign)
+            continue
         for piece in plan.pieces[:plan.count]:
-            if piece.role == need.role and need.amount < 0:
-                share_device(state, availability, piece, available, -sign * need.amount * piece.each)
-            elif piece.role == need.role:
+            if piece.role == need.role:
                 amount, bits = sign * need.amount * piece.each, piece.bits
                 while bits:
                     available[piece.word * 64 + lowest_bit(bits)] -= amount

@@ -38,7 +38,7 @@ cdef inline int64_t total_room(const Candidates* found) noexcept nogil:
 
 cdef inline void add_piece(Plan* plan, Piece piece) noexcept nogil:
     cdef Piece* last = plan.pieces + plan.count - 1
-    if plan.count and last.word == piece.word and last.role == piece.role and last.each == piece.each:
+    if plan.count and last.word == piece.word and last.each == piece.each and last.role == piece.role:
         if last.device == piece.device and not last.bits & piece.bits:
             last.bits |= piece.bits
             return

@@ -95,9 +95,6 @@ cdef inline int32_t members_on(const State* state, RoomIndex* index, int node) n
     cdef const Need* need
     cdef int64_t amount, most = INT32_MAX
     for need in index.needs[:index.need_count]:
-        if need.amount < 0:
-            most = min(most, shares_that_fit(state, &state.availability, need, node))
-            continue
         amount = state.availability.amounts[column(state, need.resource) + node]
         if amount < need.amount:
             return 0
@@ -105,14 +102,29 @@ cdef inline int32_t members_on(const State* state, RoomIndex* index, int node) n
     return most
 
 
+cdef int32_t members_with_shares_on(const State* state, RoomIndex* index, int node) noexcept nogil:
+    cdef const Need* need
+    cdef int64_t most = INT32_MAX
+    for need in index.needs[:index.need_count]:
+        if need.amount < 0:
+            most = min(most, shares_that_fit(state, &state.availability, need, node))
+        else:
+            most = min(most, max(state.availability.amounts[column(state, need.resource) + node], 0) // need.amount)
+    return most
+
+
 cdef inline void recount_shared(const State* state, RoomIndex* index, int word, uint64_t now) noexcept nogil:
     cdef uint64_t changed = (index.open[word] ^ now) | (index.stale[word] & now)
+    cdef uint64_t undivided = 0 if state.device_count else now
     cdef int node
     cdef int32_t each
     index.open[word], index.stale[word] = now, 0
     while changed:
         node = word * 64 + lowest_bit(changed)
-        each = members_on(state, index, node) if now >> (node & 63) & 1 else 0
+        if undivided >> (node & 63) & 1:
+            each = members_on(state, index, node)
+        else:
+            each = members_with_shares_on(state, index, node) if now >> (node & 63) & 1 else 0
         if index.by_leaf:
             add_to_leaf(state, index, state.levels[state.depth].of_node[node], each - index.each[node])
         else:

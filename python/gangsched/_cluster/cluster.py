@@ -405,7 +405,7 @@ class Cluster(ClusterState):
             changed = {self._index(node.name): node for node in listed}
             idle, shared = (self._set_of(bits) for bits in self._occupancy)
             for index in changed.keys() - idle:
-                check_busy_change(self, index, changed[index], shared=index in shared)
+                check_busy_change(self, index, self.node(index), changed[index], shared=index in shared)
             self._move_to(self._catalog.with_nodes(changed))
 
     def remove(self, nodes: Nodes) -> None:

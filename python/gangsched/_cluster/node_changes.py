@@ -1,15 +1,12 @@
 """Checks the nodes that a cluster is given to add or to update."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gangsched._core import StateOwner
 from gangsched._model.node import Node
 from gangsched._model.share import is_gpu
-
-if TYPE_CHECKING:
-    from gangsched._cluster.cluster import Cluster
 
 
 def node_list(nodes: Node | Iterable[Node]) -> list[Node]:
@@ -24,19 +21,19 @@ def node_list(nodes: Node | Iterable[Node]) -> list[Node]:
     return listed
 
 
-def _shared_gpus(cluster: "Cluster", node: Node) -> tuple[str, int]:
+def _shared_gpus(cluster: StateOwner, node: Node) -> tuple[str, int]:
     """The node's first kind of GPU, and how many it has."""
-    names = (name for name in (*cluster.resources, *node._units) if is_gpu(name))
+    names = (name for name in (*cluster._catalog.resources, *node._units) if is_gpu(name))
     return next((name, node._units[name]) for name in names if node._units.get(name))
 
 
-def check_busy_change(cluster: "Cluster", index: int, new: Node, *, shared: bool) -> None:
-    old, used = cluster.node(index), cluster._catalog.capacity[:, index] - cluster._available[:, index]
-    if any(old.labels.get(level) != new.labels.get(level) for level in cluster.topology):
+def check_busy_change(cluster: StateOwner, index: int, old: Node, new: Node, *, shared: bool) -> None:
+    used = cluster._catalog.capacity[:, index] - cluster._available[:, index]
+    if any(old.labels.get(level) != new.labels.get(level) for level in cluster._catalog.levels):
         raise ValueError(f"node {new.name!r} is busy, so its topology labels cannot change")
     if not shared and old._units != {name: amount for name, amount in new._units.items() if amount}:
         raise ValueError(f"node {new.name!r} is held whole, so its resources cannot change")
-    for name, amount in zip(cluster.resources, used.tolist(), strict=True):
+    for name, amount in zip(cluster._catalog.resources, used.tolist(), strict=True):
         if new._units.get(name, 0) < amount:
             raise ValueError(f"node {new.name!r} would have less {name!r} than is in use there")
     if cluster._devices is not None and (shared_out := np.flatnonzero(cluster._devices[index])).size:
