@@ -1,13 +1,16 @@
 """Pausing, reading and copying a replay."""
 
 import copy
+import itertools
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import gangsched as gs
+from gangsched._core import fail_allocation
 from tests.property.test_replay_twin import outcome, some_case
 from tests.soak import draws
 
@@ -146,3 +149,30 @@ def test_it_goes_on_after_a_function_has_raised(option):
             raised += 1
     assert raised
     assert_alike(simulation.result(), whole)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("call", [gs.Simulation.copy, gs.Simulation.result, gs.Simulation.scheduler.fget])
+def test_running_out_of_memory_in_a_read_changes_nothing(seed, call):
+    cluster, trace, options = some_case(seed)
+    simulation = gs.Simulation(cluster, trace, **options).run(until=40)
+    for nth in itertools.count(1):
+        fail_allocation(nth)
+        try:
+            call(simulation)
+            break
+        except MemoryError:
+            pass
+        finally:
+            fail_allocation(0)
+    assert_alike(simulation.run().result(), gs.simulate(cluster, trace, **options))
+
+
+def test_copies_run_side_by_side():
+    trace = gs.generate_trace(64, 5, rng=0)
+    policy = gs.LeastFragmentation([gs.Gang(1, {"gpu": gs.Share(0.5)})])
+    simulation = gs.Simulation(gs.Cluster.uniform(64, {"gpu": 8}), trace, policy=policy).run(until=86400)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: simulation.copy().run().result(), range(8)))
+    for result in results:
+        assert_alike(result, simulation.run().result())
