@@ -143,6 +143,38 @@ def objects_that_outlive_their_cluster():
     assert set(views[0].available("gpu")) == {8}
 
 
+def functions_that_reach_into_their_simulation():
+    def meddle(seen, placement=None):
+        kept.append(seen if placement is None else placement)
+        for call in (simulation.run, simulation.copy, simulation.result, lambda: simulation.scheduler):
+            with pytest.raises(RuntimeError):
+                call()
+        return 1 if placement is not None else seen.nodes if isinstance(seen, gs.View) else seen.size
+
+    trace, kept = gs.Trace([0, 0, 1, 1], [5] * 4, [2, 2, 1, 3], priority=[0, 0, 1, 0]), []
+    for option in ("policy", "order", "victims", "speed"):
+        simulation, before = gs.Simulation(gs.Cluster.uniform(4), trace, **{option: meddle}), len(kept)
+        assert simulation.run().result().summary()["finished"] == 4
+        assert len(kept) > before
+    simulation = None
+    gc.collect()
+    assert all(map(repr, kept))
+    assert next(each.members.tolist() for each in kept if isinstance(each, gs.Placement)) == [0, 1]
+
+
+def shares_on_a_cluster_that_changes():
+    share = gs.Gang(3, {"gpu": gs.Share(0.4)})
+    s = gs.Scheduler(gs.Cluster.uniform(1, {"gpu": 2}), policy=gs.LeastFragmentation([share]))
+    for job in range(40):
+        s.submit(job, share, estimate=10)
+    assert len(s.step(0)) == 1
+    s.cluster.add([gs.Node("wide", {"gpu": 1000, "disk": 1})])
+    grow(s.cluster)
+    assert max(decision.placement.devices.max() for decision in s.step(1)) < 64
+    assert len(s.running) == 40
+    s.check()
+
+
 def cycles_are_collected():
     def tangle():
         cluster = gs.Cluster.uniform(8)

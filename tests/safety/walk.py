@@ -39,6 +39,7 @@ GANGS = [
     {"size": 2},
     {"size": 9, "min_size": 2, "near": "rack"},
     {"size": 6, "requests": {"gpu": 3}, "within": "block"},
+    {"size": 5, "min_size": 1, "requests": {"gpu": gs.Share(0.3)}},
     {"size": 4, "segment": ("rack", 2)},
     {"size": 2, "requests": {"gpu": 1}, "spread": "rack"},
 ]
