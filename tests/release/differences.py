@@ -123,6 +123,47 @@ def _rewords(old, new):
     return lambda change: repr(change.new) == repr(change.old).replace(old, new)
 
 
+_ON_SHARES = ("a share of one GPU is not modelled", "to keep shares, use --shares or shares=True")
+
+
+def _adds_a_note_on_workers(change):
+    if not (isinstance(change.old, list) and "for the whole job" in repr(change.new)):
+        return False
+    old, new = ([note for note in side if "--encoding" not in note] for side in (change.old, change.new))
+    return [note for note in new if "for the whole job" not in note] == [
+        each.replace(*_ON_SHARES) for each in old
+    ]
+
+
+# Public samples that the release misread or refused, and some of what each now gives. tests/formats has the rules.
+_MENDED_FILES = {
+    "aggregated-block.txt/as-clusters": "'block4'",
+    "extra-field.swf/as-traces": "19 fields",
+    "nan-cpu.json/as-clusters": "not nan",
+    "one-gpu-takes-node.csv/as-traces": "'gpus': [1, 1,",
+    "pbs.log/as-traces": "PBS's",
+    "ring.conf/as-clusters": "ring and torus",
+    "sacct-aligned-*.txt/as-traces": "dropped: a step",
+    "sacct-fixed.txt/as-traces": "dropped: a step",
+    "sacct-eligible.txt/as-traces": "submitted at Eligible",
+    "sacct-all-P.txt/as-traces": "submitted at Eligible",
+    "sacct-headerless.log/as-traces": "submitted at Eligible",
+    "sacct-reqnodes.txt/as-traces": "only a minimum",
+    "sacct-spaces.txt/as-traces": "'size': [2]",
+    "sacct.json/as-traces": "'runtime': [",
+    "sacct.txt/as-traces": "has no Submit",
+    "scontrol-topology.txt/as-clusters": "'topology': ['nvl']",
+    "sinfo*.txt/as-clusters": "'state': ",
+    "squeue-end.txt/as-traces": "'runtime': [21255.0]",
+    "squeue-l.txt/as-clusters": "this is not node pools",
+    "squeue.json/as-traces": "this is the queue",
+    "start-zero.csv/as-traces": "'estimate': [43200.0]",
+    "still-running.csv/as-traces": "'runtime': [100.0, 90.0]",
+    "workers-ignored.csv/as-traces": "'gpus': [1, 16, 32]",
+    "yaml-false.yaml/as-clusters": "'free': '0-1'",
+}
+
+
 _EXPLANATIONS = [
     Intended(
         "A removed node no longer sets what a waiting job of whole nodes adds to its team's fair share.",
@@ -217,7 +258,19 @@ INTENDED = [
         "The note on rounded GPUs says how to keep the shares.",
         case="*",
         path="*",
-        when=_rewords("a share of one GPU is not modelled", "to keep shares, use --shares or shares=True"),
+        when=_rewords(*_ON_SHARES),
+    ),
+    Intended(
+        "A note says how GPUs were read beside workers.", case="*", path="*", when=_adds_a_note_on_workers
+    ),
+    *(
+        Intended(
+            "A file that was misread, or refused for the wrong cause, is mended.",
+            case=f"files/*/{name}",
+            path="*",
+            when=lambda change, text=text: text in repr(change.tree),
+        )
+        for name, text in _MENDED_FILES.items()
     ),
     Intended(
         "With --near under conservative backfill, the starts are now those without it.",

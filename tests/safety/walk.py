@@ -295,6 +295,15 @@ class Walk:
                 self.exercise(function.__new__(function))
         for sample in [*self.samples.values(), *self.rng.sample(self.kept, 3)]:
             self.exercise(sample)
+        for name in (
+            "submit",
+            "step",
+            "finish",
+            "fail",
+        ):  # Chance alone does not always spare their arguments.
+            self.renew()
+            for spoiled in (0, 1):
+                self.call(f"Scheduler.{name}", getattr(self.scheduler, name), spoiled)
         for _ in range(8):
             self.renew()
             for _ in range(25):

@@ -9,7 +9,7 @@ from gangsched._model.value import Value
 
 
 def is_gpu(resource: str) -> bool:
-    return resource.rpartition("/")[2] == "gpu"
+    return resource.rpartition("/")[2] in ("gpu", "gpu-count")
 
 
 class Share(Value):

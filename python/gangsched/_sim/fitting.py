@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from gangsched._cluster.catalog import Catalog
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import PRESENT
 from gangsched._model.gang import Gang
@@ -13,6 +15,28 @@ from gangsched._model.quantities import show_amounts, show_requests
 from gangsched._model.selectors import parse_selector
 from gangsched._model.trace import Trace
 from gangsched._sim.record import Times
+
+
+def _has_gpu_taint(catalog: Catalog) -> bool:
+    gpu = catalog.gpu
+    return gpu is not None and any(taint.startswith(gpu) for taints in catalog.taints for taint in taints)
+
+
+def _tolerate_gpus(catalog: Catalog, trace: Trace) -> Trace:
+    """A job of whole nodes takes their GPUs, and so it tolerates the taint that is named after them."""
+    if not _has_gpu_taint(catalog):
+        return trace
+
+    @cache
+    def tolerant(shape: Gang | int) -> Gang:
+        gang = shape if isinstance(shape, Gang) else Gang(shape)
+        if gang.roles or gang._needs or catalog.gpu in gang.tolerations:
+            return gang
+        return gang._replace(tolerations=(*gang.tolerations, catalog.gpu))
+
+    return trace.replace(
+        gang=list(map(tolerant, (trace.size if trace.gang is None else trace.gang).tolist()))
+    )
 
 
 class _Fitter:
@@ -82,10 +106,7 @@ class _Fitter:
         ]
         options = {name: getattr(gang, name) for name in ("tolerations", "within", "near", "spread")}
         options["selector"] = None if labels else gang.selector or None
-        tainted = self.gpu and any(
-            taint.startswith(self.gpu) for taints in self.catalog.taints for taint in taints
-        )
-        if tainted and (gpus or gang._has_share):
+        if _has_gpu_taint(self.catalog) and (gpus or gang._has_share):
             options["tolerations"] += (self.gpu,)  # As Kubernetes' ExtendedResourceToleration does.
         if not gpus:
             if gang._needs and not needs:
@@ -109,7 +130,7 @@ class _Fitter:
 def fit(cluster: Cluster, trace: Trace) -> tuple[Trace, list[str]]:
     """The trace with a gang for each job and no `gpus`, and notes on what was left out."""
     if trace.gpus is None:
-        return trace, []
+        return _tolerate_gpus(cluster._catalog, trace), []
     shapes = trace.size if trace.gang is None else np.fromiter(map(id, trace.gang), np.uintp, len(trace))
     pairs = np.unique(shapes, return_inverse=True)[1] << 31 | trace.gpus
     _, rows, which, counts = np.unique(pairs, return_index=True, return_inverse=True, return_counts=True)
@@ -123,7 +144,7 @@ def fit(cluster: Cluster, trace: Trace) -> tuple[Trace, list[str]]:
         gangs.append(gang)
         tally.update(dict.fromkeys(remarks, count))
     notes = [f"{count:,} of {len(trace):,} jobs {remark}." for remark, count in sorted(tally.items())]
-    return trace._with_gangs(np.fromiter(gangs, object), which), notes
+    return _tolerate_gpus(cluster._catalog, trace._with_gangs(np.fromiter(gangs, object), which)), notes
 
 
 def settle_overruns(trace: Trace, overrun: str, default: float | None) -> tuple[Times, Times, list[str]]:

@@ -13,13 +13,14 @@ from gangsched._cluster.catalog import checked_levels
 from gangsched._cluster.cluster import Cluster
 from gangsched._model.trace import MAX_SIZE, Trace
 from gangsched.fanout import Services
-from gangsched.formats.slurm import _sacct, _sacct_rows
+from gangsched.formats.slurm import _sacct, _sacct_forms, _sacct_rows
 from gangsched.formats.tables import _header, _json, _table
 from gangsched.formats.text import _text
 from gangsched.formats.text._encoding import decoding
 from gangsched.formats.text._errors import one_line_errors
 from gangsched.formats.traces import _batsim, _headers, _jobs, _swf
 
+_PBS_RECORD = re.compile(r"[0-9]{2}/[0-9]{2}/[0-9]{4} [0-9:]{8};[A-Za-z];[^;]*;\S+=")
 _SWF_ROW = re.compile(r"\s*(?:[-+.0-9]+\s+){3}")
 _TOML_SETTING = re.compile(r"""\s*+[\w."'-]++\s*+=""")
 
@@ -71,11 +72,17 @@ def _read_jobs(
                 raise ValueError(
                     f"{name}: this is TOML, not a trace: give a table, SWF, sacct's output or JSON"
                 )
+            if any(map(_PBS_RECORD.match, lines[:5])):
+                raise ValueError(f"{name}: PBS's accounting log is not read: convert it to a table or to SWF")
             if _json.begins(lines):
                 documents = _json.load(name, blocks)
+                if rows := _sacct_forms.from_json(name, documents):
+                    return _sacct.read(name, *rows, procs_per_node, columns, dayfirst)
                 if _batsim.is_meant(documents):
                     return _batsim.read(name, documents, procs_per_node, columns)
                 table = _json.table(name, documents, known, "a Batsim workload or a list of jobs")
+            elif rows := _sacct_forms.from_aligned(name, lines, blocks):
+                return _sacct.read(name, *rows, procs_per_node, columns, dayfirst)
             elif layout := _sacct_rows.layout_of(lines):
                 return _sacct.read(name, layout, blocks, procs_per_node, columns, dayfirst)
             elif not _is_table(lines, known):

@@ -42,8 +42,12 @@ class Inventory:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.work: list[Work] = []
+        self.taken: list[str] = []  # The nodes that work holds whole.
         self.pods: set[str] = set()
         self.levels: list[str] | None = None
+        self.stated_levels: list[
+            str
+        ] = []  # Fine to coarse: those that the nodes name, if no file gives others.
         self.wiring: dict[str, dict[str, str]] = {}  # The labels that a topology file gives each node.
         self._unready: dict[int, list[str]] = {CORDONED: [], FAILED: []}
         self._notes: dict[str, dict[str, None]] = defaultdict(dict)
@@ -72,14 +76,17 @@ class Inventory:
     def _change(self, name: str, units: Mapping[str, int], labels: Mapping[str, str]) -> None:
         self.nodes[name] = Node(name, show_amounts(units), labels=labels, taints=self.nodes[name].taints)
 
+    def relabel(self, name: str, labels: Mapping[str, str]) -> None:
+        self._change(name, self.nodes[name]._units, {**self.nodes[name].labels, **labels})
+
     def _wire(self) -> None:
         if not self.nodes:
             self.nodes = {name: Node(name, labels=labels) for name, labels in self.wiring.items()}
             self.note("a topology file gives no resources, so only gangs of whole nodes fit")
             return
-        for name, node in self.nodes.items():
+        for name in self.nodes:
             if name in self.wiring:
-                self._change(name, node._units, {**node.labels, **self.wiring[name]})
+                self.relabel(name, self.wiring[name])
             else:
                 self.note("nodes that the topology file does not name", name)
         for name in self.wiring:
@@ -126,7 +133,7 @@ class Inventory:
     def _levels(self, given: Iterable[str] | None) -> list[str]:
         keys = {key for node in self.nodes.values() for key in node.labels}
         if given is None and self.levels is None:
-            return self._guess_levels(keys)
+            return self.stated_levels[::-1] or self._guess_levels(keys)
         if given is None and self.wiring:
             return [level for level in self.levels or () if level in keys]
         levels = [level for level in (self.levels or () if given is None else given) if level != "node"]
@@ -157,6 +164,8 @@ class Inventory:
         for name, units in self._totals(permanent=False).items():
             if units:
                 cluster.occupy(Gang(1, show_amounts(units)), [name])
+        for name in self.taken:
+            cluster.occupy(Gang(1), [name])
         with cluster._writing():
             for mark, names in self._unready.items():
                 cluster._mark(mark, cluster._resolve(names), True)

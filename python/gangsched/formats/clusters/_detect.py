@@ -8,7 +8,7 @@ from gangsched._cluster.cluster import Cluster
 from gangsched.formats._inventory import Inventory, reading
 from gangsched.formats.clusters import _node_table, _pools
 from gangsched.formats.kubernetes import _kubectl
-from gangsched.formats.slurm import _scontrol, _topology_conf
+from gangsched.formats.slurm import _scontrol, _sinfo, _topology_conf
 from gangsched.formats.tables import _header, _table
 from gangsched.formats.text import _documents, _text
 
@@ -21,7 +21,8 @@ def _with_tabs(text: str) -> str:
     header = text.lstrip().partition("\n")[0]
     if len(header.split()) < 2 or re.search(r"[,;|\t]", header):
         return text
-    rows = [line.split() for line in text.split("\n")]
+    splits = len(header.split()) - 1 if header.split()[-1] == "REASON" else -1  # sinfo's reason has spaces.
+    rows = [line.strip().split(maxsplit=splits) for line in text.split("\n")]
     widths = set(map(len, rows)) - {0}
     return "\n".join(map("\t".join, rows)) if len(widths) == 1 else text
 
@@ -34,7 +35,7 @@ def _read_documents(name: str, documents: list[Any], inventory: Inventory) -> No
 def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
     if _table.is_parquet(name):
         return _node_table.read(_table.read_table(name, _node_table.known, keep_all=True), inventory)
-    text = _documents.whole_text(name)
+    text = _sinfo.without_date(_documents.whole_text(name))
     if (start := _documents.FIRST_LINE.search(text)) is None:
         raise ValueError(f"{name}: the file is empty")
     first, head = start[0].strip()[:1000], text[start.start() : start.start() + 2**16]
@@ -45,6 +46,8 @@ def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
     if slurm := _SLURM.search(head):
         reader = _scontrol.read if slurm[1] else _topology_conf.read
         return reader(name, text.split("\n"), inventory)
+    if re.match(r"(?:Ring|Torus)Name\s*=", first, re.IGNORECASE):
+        raise ValueError(f"{name}: Slurm's ring and torus topologies are not read: only trees and blocks are")
     if _documents.TOML_START.match(first) and not first.lower().startswith("sep="):
         return _read_documents(name, _documents.read_toml(name, text), inventory)
     if first.startswith("Name:") and "\nRoles:" in head:

@@ -12,6 +12,7 @@ from gangsched._model.node import Node
 from gangsched._model.quantities import Quantity, show_amounts
 from gangsched.formats._inventory import KNOWN_LEVELS, Inventory, reading
 from gangsched.formats.clusters._resources import check_memory, is_plain, resource_of, split_unit
+from gangsched.formats.slurm import _sinfo
 from gangsched.formats.slurm._hostlist import expand
 from gangsched.formats.slurm._scontrol import read_gres
 from gangsched.formats.tables._cells import numbers
@@ -129,6 +130,14 @@ def read(table: Table, inventory: Inventory) -> None:
         name = table.find(*_POOLS)
     groups = _groups(table, name, count, len(inventory.nodes))
     columns = _resource_columns(table, any(len(group) > 1 for group in groups))
+    if sinfo := _sinfo.is_meant(table.headers.values()):
+        columns |= {"memory": ("memory", "Mi")} if "memory" in columns else {}
+        for column in columns:
+            if np.strings.endswith(table.text(column), "+").any():
+                inventory.note(
+                    f"rows whose nodes differ in {column}, and all get the least: run sinfo with -N"
+                )
+                table.columns[column] = np.strings.rstrip(table.text(column), "+")
     amounts = {found[0]: _amounts(table, column, *found) for column, found in columns.items()}
     for resource, values in amounts.items():
         if empty := [
@@ -157,4 +166,8 @@ def read(table: Table, inventory: Inventory) -> None:
                 raise ValueError(f"{cordon!r} must be true or false, not {flag[:60]!r}")
             closed, down = _FLAGS[flag] or bool(_CLOSED.search(status)), bool(_DOWN.search(status))
             for each in groups[i]:
-                inventory.add(_node(each, resources, labels, row), cordoned=closed, failed=down)
+                node = _node(each, resources, labels, row)
+                if sinfo:
+                    _sinfo.add(node, status, row.get("partition", ""), inventory)
+                else:
+                    inventory.add(node, cordoned=closed, failed=down)

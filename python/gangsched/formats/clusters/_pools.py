@@ -131,7 +131,7 @@ def _pool(given: Any) -> _Pool:
             raise ValueError(f"{label} is given twice")
     pool.resources = {}
     for resource, amount in (_resource(*pair) or pair for pair in amounts):
-        if pool.resources.setdefault(resource, amount) != amount:
+        if pool.resources.setdefault(resource, amount) not in (amount,):  # NaN does not equal itself.
             raise ValueError(f"{resource} is given twice")
     return pool
 
@@ -197,7 +197,8 @@ def _read_pool(
     resources, labels, taints = pool.resources, pool.labels, list(map(str, pool.taints))
     check_memory(resources.get("memory"), inventory)
     listed = expand(",".join(pool.cordoned), NODE_LIMIT)
-    cordoned = set(names if listed == ["true"] else [] if listed == ["false"] else listed)
+    flag = ",".join(listed).lower()
+    cordoned = set(names if flag == "true" else [] if flag == "false" else listed)
     if strangers := cordoned.difference(names):
         raise ValueError(f"cordoned names {min(strangers)!r}, which is not in the pool")
     # A label that the pool gives itself puts all of it in that one domain.

@@ -65,8 +65,14 @@ def _gpus(tres: str) -> float:
 class _Log:
     """The jobs' rows, without their steps."""
 
-    def __init__(self, table: Table, sources: Mapping[str, Iterable[str]], dayfirst: bool | None) -> None:
-        self.table, self._dayfirst = table, dayfirst
+    def __init__(
+        self,
+        table: Table,
+        sources: Mapping[str, Iterable[str]],
+        units: Mapping[str, float],
+        dayfirst: bool | None,
+    ) -> None:
+        self.table, self._units, self._dayfirst = table, units, dayfirst
         self.fields = {
             role: [field for field in map(field_name, names) if field in table.columns]
             for role, names in sources.items()
@@ -90,6 +96,7 @@ class _Log:
 
     def counts(self, role: str, resource: str) -> Numbers:
         def in_tres(tres: str) -> float:
+            tres = tres.rpartition(",")[0] if tres.endswith("+") else tres  # Its last entry is cut.
             return _count(f",{tres}".partition(f",{resource}=")[2].partition(",")[0])
 
         def read(field: str) -> Numbers:
@@ -99,13 +106,17 @@ class _Log:
 
         return self._first(role, read)
 
+    def moments(self, field: str) -> Numbers:
+        return _times.instants(self.table, field, dayfirst=self._dayfirst, unit=self._units.get(field))
+
     def instants(self, role: str) -> Numbers:
-        return self._first(role, lambda field: _times.instants(self.table, field, dayfirst=self._dayfirst))
+        return self._first(role, self.moments)
 
     def durations(self, role: str) -> Numbers:
         def read(field: str) -> Numbers:
-            values = _times.durations(self.table, field, unit=60 if field.startswith("timelimit") else 1)
-            if field == "timelimit":
+            unit = self._units.get(field, 60 if field.startswith("timelimit") else 1)
+            values = _times.durations(self.table, field, unit=unit)
+            if field == "timelimit" and field not in self._units:
                 bare = int(np.strings.isdigit(self.table.text(field)).sum())
                 self.table.notes += counted(bare, "given a limit in minutes", "Timelimit is a plain number")
             self.table.require(field, ~(values > MAX_SECONDS), f"at most {MAX_SECONDS:g} seconds")
@@ -121,6 +132,16 @@ class _Log:
             return np.zeros(len(self.table), bool)
         state = np.strings.upper(state)
         return np.asarray(np.any([np.strings.startswith(state, each) for each in states], axis=0))
+
+
+def _split_units(columns: Mapping[str, str]) -> tuple[dict[str, str], dict[str, float]]:
+    """The field for each role, and the units that follow a colon, by field."""
+    fields, units = dict(columns), {}
+    for role, given in columns.items():
+        field, _, unit = given.rpartition(":")
+        if field and (unit := unit.strip().lower()) in _times.UNITS:
+            fields[role], units[field_name(field)] = field, _times.UNITS[unit]
+    return fields, units
 
 
 def _sources(name: str, layout: Layout, columns: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
@@ -169,7 +190,7 @@ def _load(name: str, layout: Layout, blocks: Iterable[Block], wanted: Iterable[s
         steps -= len(chunk)
         rows += [row for row, _ in chunk]
         for field, place in places.items():
-            parts[field].append(np.array([cells[place] for _, cells in chunk], TEXT))
+            parts[field].append(np.strings.strip(np.array([cells[place] for _, cells in chunk], TEXT)))
     notes = counted(steps, "dropped", "a step, which its job's own row covers")
     if ids is None and user is None:
         notes.append("Without JobID, steps cannot be told from jobs: run sacct with -X.")
@@ -250,11 +271,12 @@ def read(
     columns: Mapping[str, str],
     dayfirst: bool | None,
 ) -> Trace:
+    columns, units = _split_units(columns)
     sources = _sources(name, layout, columns)
     table = _load(
         name, layout, blocks, [*(each for names in sources.values() for each in names), *_UNMODELLED]
     )
-    log = _Log(table, sources, dayfirst)
+    log = _Log(table, sources, units, dayfirst)
     submit, runtime, estimate = log.instants("submit"), _runtimes(log), log.durations("estimate")
     if (stood_in := np.isnan(submit)).any():
         submit = np.where(stood_in, log.instants("eligible"), submit)
@@ -262,6 +284,14 @@ def read(
     by_cpus = np.isnan(nodes)
     if by_cpus.any():
         nodes = np.where(by_cpus, np.ceil(log.counts("cpus", "cpu") / procs_per_node), nodes)
+    asked = {"reqnodes", "reqtres"}.issuperset(log.fields["nodes"]) and not by_cpus.all()
+    wider = np.ceil(log.counts("cpus", "cpu") / procs_per_node) if asked else nodes
+    if at_least := int((wider > nodes).sum()):
+        nodes = np.fmax(nodes, wider) if procs_per_node > 1 else nodes
+        verb = "sized by CPUs" if procs_per_node > 1 else "perhaps given too few nodes"
+        table.notes += counted(
+            at_least, verb, "ReqNodes is only a minimum, and --procs-per-node gives the rest"
+        )
     unusable = {
         "it repeats another row's job and submit time": _repeats(log, submit, runtime),
         "still pending": ~(runtime > 0) & log.in_state("PENDING"),
@@ -283,6 +313,14 @@ def read(
         int(by_cpus[keep].sum()), "sized by CPUs", f"no nodes are given, and one has {procs_per_node:,}"
     )
     notes += counted(int(stood_in[keep].sum()), "submitted at Eligible or Start", "there is no Submit")
+    if "eligible" in log.fields["eligible"] and "submit" not in columns:
+        held = (eligible := log.moments("eligible")) > submit
+        submit = np.where(held, eligible, submit)
+        reason = "the job could not start before; to keep Submit, give --column submit=Submit"
+        notes += counted(int(held[keep].sum()), "submitted at Eligible", reason)
+    for field in (*log.fields["gpus"], *log.fields["team"]):
+        cut = int(np.strings.endswith(table.text(field)[keep], "+").sum())
+        notes += counted(cut, f"read from a cut {table.headers[field]}", "run sacct with -P to get all of it")
     shares = (nodes == 1) & (gpus > 0)
     spans = int(((nodes > 1) & (gpus > 0))[keep].sum())
     notes += counted(

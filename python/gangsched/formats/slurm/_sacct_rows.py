@@ -80,17 +80,22 @@ def field_name(text: str) -> str:
     return text.strip("\"' \t").replace(" ", "").lower()
 
 
+def names_fields(fields: Sequence[str]) -> bool:
+    """Whether most of the names are sacct's, and none is one that it never prints."""
+    known = _KNOWN.intersection(fields) - {""}
+    return len(known) >= min(10, max(2, 0.6 * sum(map(bool, fields)))) and not any(
+        map(_FOREIGN.fullmatch, fields)
+    )
+
+
 def _header(line: str, row: int) -> Layout | None:
     if not (match := _SEPARATOR.match(line.lstrip(" ,;\t"))):
         return None
     separator = match[1][0] if len(set(match[1])) == 1 and match[1][0] in ",;\t" else match[1]
     fields = [field_name(cell) for cell in line.split(separator)]
-    if any(map(_FOREIGN.fullmatch, fields)):
-        return None
-    known = _KNOWN.intersection(fields) - {""}
-    mostly_known = len(known) >= min(10, max(2, 0.6 * sum(map(bool, fields))))
     # With bars, `JobID|Submit|Elapsed` is sacct's even though it lacks a size.
-    if mostly_known and (known & _TELLING or ("|" in separator and set(fields) - {""} <= _KNOWN)):
+    telling = not _TELLING.isdisjoint(fields) or ("|" in separator and set(fields) - {""} <= _KNOWN)
+    if telling and names_fields(fields):
         return Layout(fields, separator, row + 1, True)
     return None
 

@@ -7,26 +7,11 @@ from collections.abc import Iterator
 from gangsched._model.node import Node
 from gangsched._model.quantities import show_amounts, to_units
 from gangsched.formats._inventory import Inventory, Work, reading
+from gangsched.formats.slurm._states import health, states_of
 
 _FIELD = re.compile(r"(?<!\S)(\w++)=(\S*)")
 _FREE_TEXT = re.compile(r"(?<!\S)(?:Reason|Comment|Extra)=.*", re.IGNORECASE)
 _SIZE = re.compile(r"([0-9.]+)([KMGTP]?)", re.IGNORECASE)
-_DOWN = {
-    "DOWN",
-    "ERROR",
-    "FAIL",
-    "FAILING",
-    "FUTURE",
-    "INVAL",
-    "INVALID_REG",
-    "NOT_RESPONDING",
-    "UNKNOWN",
-    "*",
-}
-_CLOSED = {"DRAIN", "DRAINED", "DRAINING", "MAINT", "MAINTENANCE", "RESERVED", "BLOCKED", "PERFCTRS", "$"}
-_CLOSED |= {"REBOOT", "REBOOT_REQUESTED", "REBOOT_ISSUED", "@", "^", "POWER_DOWN", "POWERING_DOWN", "!", "%"}
-_OPEN = {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "-", "CLOUD", "POWER", "POWERED_DOWN", "~"}
-_OPEN |= {"POWER_UP", "POWERING_UP", "#", "DYNAMIC", "DYNAMIC_NORM", "DYNAMIC_FUTURE"}
 
 Fields = dict[str, str]
 
@@ -110,6 +95,20 @@ def _labels(fields: Fields, inventory: Inventory) -> dict[str, str]:
     return labels | ({"arch": fields["arch"]} if fields.get("arch") else {})
 
 
+def _domains(fields: Fields, inventory: Inventory) -> dict[str, str]:
+    """From "nvl:b0,fabric:spine1:leaf3". Each topology's name is a label for the node's block or leaf switch."""
+    labels: dict[str, str] = {}
+    for item in _items(fields.get("topology", "")):
+        topology, *path = item.split(":")
+        own = {f"{topology}-tier{i + 1}" if i else topology: unit for i, unit in enumerate(reversed(path))}
+        labels |= own
+        if topology == next(iter(inventory.stated_levels), topology):
+            inventory.stated_levels = max(inventory.stated_levels, list(own), key=len)
+        else:
+            inventory.note("further topologies, which are labels and not levels", topology)
+    return labels
+
+
 def _read_node(fields: Fields, inventory: Inventory) -> None:
     name = fields["nodename"]
     if not fields.get("state") or not (fields.get("cputot") or fields.get("cfgtres")):
@@ -121,12 +120,8 @@ def _read_node(fields: Fields, inventory: Inventory) -> None:
     )
     capacity["memory"] = max(0, capacity["memory"] - _units("memory", fields.get("memspeclimit") or "0", "M"))
     used = _amounts(fields, "cpualloc", "allocmem", "gresused", "alloctres")
-    states = set(re.findall(r"\w+|[^\w+]", fields["state"].upper()))
-    unknown = states - _DOWN - _CLOSED - _OPEN
-    for state in sorted(unknown):
-        inventory.note(f"nodes in the unknown state {state}, taken as cordoned", name)
-    node = Node(name, show_amounts(capacity), labels=_labels(fields, inventory))
-    inventory.add(node, cordoned=bool(states & _CLOSED or unknown), failed=bool(states & _DOWN))
+    node = Node(name, show_amounts(capacity), labels=_labels(fields, inventory) | _domains(fields, inventory))
+    inventory.add(node, **health(name, states_of(fields["state"]), inventory))
     for item in _items(re.sub(r"\([^()]*\)", "", fields.get("gres", ""))):
         if not read_gres(item)[0]:
             inventory.note("nodes with a Gres entry that is left out, as it gives nothing to count", name)

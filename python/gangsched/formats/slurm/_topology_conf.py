@@ -14,6 +14,9 @@ _FIELD = re.compile(r'(?<!\S)(\w++)\s*+=\s*+(?!\w+=)("[^"]*"|(?:\[[^\[\]]*\]|,\s
 _TIERS = ("switch", "spine", "core")
 
 
+Aggregates = dict[int, dict[str, str]]  # By their size in nodes: the one that each node is in.
+
+
 class _Switch(NamedTuple):
     row: int
     nodes: list[str]
@@ -32,14 +35,23 @@ def _entries(lines: list[str]) -> Iterator[tuple[int, str]]:
             pieces = []
 
 
-def _parse(file: str, lines: list[str], inventory: Inventory) -> tuple[dict[str, _Switch], bool]:
-    """Also whether they are blocks."""
+def _parse(file: str, lines: list[str], inventory: Inventory) -> tuple[dict[str, _Switch], bool, Aggregates]:
+    """Also whether they are blocks, and the larger blocks that scontrol lists."""
+    aggregates: Aggregates = {}
     switches: dict[str, _Switch] = {}
     room, blocks = NODE_LIMIT, False
     for row, entry in _entries(lines):
         fields = {key.lower(): value.strip('"').replace("(null)", "") for key, value in _FIELD.findall(entry)}
         for key in sorted(fields.keys() & {"linkspeed", "blocksizes"}):
             inventory.note(f"{'LinkSpeed' if key == 'linkspeed' else 'BlockSizes'} is not modelled")
+        if "aggregatedblock" in fields:
+            with reading(f"{file}, row {row}"):
+                if not re.fullmatch("[0-9]{1,9}", size := fields.get("blocksize", "")):
+                    raise ValueError(f"an aggregated block needs a BlockSize, not {size!r:.40}")
+                nodes = expand(fields.get("nodes", ""), room)
+            aggregates.setdefault(int(size), {}).update(dict.fromkeys(nodes, fields["aggregatedblock"]))
+            room -= len(nodes)
+            continue
         name = fields.get("switchname") or fields.get("blockname")
         if not name:
             if entry.lower().startswith(("switchname", "blockname")):
@@ -62,7 +74,7 @@ def _parse(file: str, lines: list[str], inventory: Inventory) -> tuple[dict[str,
         switches[name] = _Switch(row, nodes, children)
         room -= len(nodes) + len(children)
         blocks |= "blockname" in fields
-    return switches, blocks
+    return switches, blocks, aggregates
 
 
 def _heights(file: str, switches: dict[str, _Switch]) -> dict[str, int]:
@@ -87,7 +99,7 @@ def _heights(file: str, switches: dict[str, _Switch]) -> dict[str, int]:
 def read(file: str, lines: list[str], inventory: Inventory) -> None:
     if inventory.wiring:
         raise ValueError(f"{file}: a cluster has only one topology file")
-    switches, blocks = _parse(file, lines, inventory)
+    switches, blocks, aggregates = _parse(file, lines, inventory)
     heights = _heights(file, switches)
     tiers = ("block",) if blocks else _TIERS
     levels = [
@@ -115,4 +127,8 @@ def read(file: str, lines: list[str], inventory: Inventory) -> None:
             f"no switch joins the {len(roots):,} at the top, so Slurm would keep a job under one of them: "
             f"a gang does so only within {levels[-1]}"
         )
+    for size, blocks_of in sorted(aggregates.items()):
+        for node, labels in inventory.wiring.items():  # The nodes of a block share their labels.
+            labels[f"block{size}"] = blocks_of.get(node, labels[levels[-1]])
+        levels.append(f"block{size}")
     inventory.levels = list(dict.fromkeys([*reversed(levels), *(inventory.levels or ())]))

@@ -28,7 +28,7 @@ def _counts(words: str) -> str:
 
 # Each field's names, best first. Underscores do not count, and "job" may come before any.
 _NAMES = {
-    "job_id": "job_id id job_number job_no job_num job uid uuid task_id pod_id job_name name pod_name pod task",
+    "job_id": "job_id id id_job job_number job_no job_num job uid uuid task_id pod_id job_name name pod_name pod task",
     "submit": _moments("submit submitted submission sub arrival arrive arrived creation created create")
     + f" {_moments('queued enqueue enqueued release')} qtime timestamp ts datetime date time",
     "runtime": "runtime duration elapsed elapsed_time elapsed_raw run_duration actual_runtime actual_duration"
@@ -148,6 +148,23 @@ def _names_hardware(table: Table, column: str) -> bool:
     return bool(forms) and all(re.search("[a-z]", form) and not form.startswith("gpu:") for form in forms)
 
 
+def is_squeue(table: Table) -> bool:
+    return {"jobid", "time", "nodes"} <= table.headers.keys() and not table.headers.keys().isdisjoint(
+        ("state", "st")
+    )
+
+
+def _mind_slurm(table: Table, columns: Mapping[str, str], chosen: dict[str, Choice]) -> None:
+    """Its own tables use common headers in their own ways."""
+    if {"time_submit", "timelimit"} <= table.headers.keys() and chosen.get("estimate") == ("timelimit", None):
+        chosen["estimate"] = Choice("timelimit", UNITS["min"])
+    if is_squeue(table) and columns.keys().isdisjoint(("runtime", "end", "submit")):
+        chosen["runtime"] = Choice("time", None)
+        chosen.pop("end", None)  # It is when the limit runs out.
+        if chosen.get("submit") == ("time", None):
+            raise ValueError(f"{table.name}: this squeue output has no submit times: add %V to its format")
+
+
 def choose(table: Table, columns: Mapping[str, str]) -> dict[str, Choice]:
     """The column for each field that the table has. An empty header in `columns` leaves its field out."""
     chosen = {field: _given(table, field, header) for field, header in columns.items() if header}
@@ -164,6 +181,7 @@ def choose(table: Table, columns: Mapping[str, str]) -> dict[str, Choice]:
     for _, field, column in sorted(found):
         if field not in barred and not _names_hardware(table, column):
             chosen.setdefault(field, Choice(column, _unit(field, column)[1]))
+    _mind_slurm(table, columns, chosen)
     if "runtime" not in chosen and "end" not in chosen and "estimate" not in columns:
         limit = chosen.get("estimate")
         if limit and _unit("estimate", limit.column)[0].replace("_", "") == "walltime":

@@ -20,6 +20,7 @@ Mask = NDArray[np.bool_]
 
 ADVICE = "; name the columns with --column FIELD=HEADER (in Python, columns={FIELD: HEADER})"
 
+_UNIX_TIMES = 3e8  # Among times after 1979, 0 stands for never.
 _LEVELS = {"lowest": -2, "low": -1, "normal": 0, "medium": 0, "default": 0, "high": 1, "highest": 2}
 _LEVELS |= {"urgent": 3, "critical": 4}
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1) | dict.fromkeys(["false", "f", "no", "n", "0"], 0)
@@ -66,7 +67,7 @@ class _Jobs:
 
     def __init__(self, table: Table, columns: Mapping[str, str], dayfirst: bool | None) -> None:
         self.table, self.dayfirst = table, dayfirst
-        self.chosen = _headers.choose(table, columns)
+        self.chosen, self.named = _headers.choose(table, columns), columns.keys()
         self.absent = np.broadcast_to(np.nan, len(table))
         self.changes: list[tuple[Mask, str, str]] = []
         self.remarks: list[str] = []
@@ -92,6 +93,12 @@ class _Jobs:
             values = _times.instants(self.table, column, dayfirst=self.dayfirst, unit=unit)
             if not (values < -1).any():
                 values[values == -1] = np.nan
+            if field != "submit" and (zero := values == 0).any():
+                others = (
+                    values[~zero] if (values > 0).any() else self.time("submit") if self.has("submit") else []
+                )
+                if len(others) and np.fmin.reduce(others) > _UNIX_TIMES:
+                    values[zero] = np.nan
         else:
             values = _times.durations(self.table, column, unit=unit)
         self.table.require(column, ~(np.abs(values) > MAX_SECONDS), f"at most {MAX_SECONDS:g} seconds")
@@ -110,7 +117,7 @@ class _Jobs:
                 self.remarks.append(f"The GPU types in {column!r} are not modelled.")
 
     def steps(self) -> Mask:
-        """Those of sacct's output in aligned columns, such as 17.batch below job 17."""
+        """Those of sacct's output whose dashes were taken out, such as 17.batch below job 17."""
         if not self.has("job_id") or not self.has("runtime") or self.chosen["runtime"].column != "elapsed":
             return np.zeros(len(self.table), bool)
         ids = self.table.text(self.chosen["job_id"].column).tolist()
@@ -145,7 +152,12 @@ class _Jobs:
         if self.has("runtime") or not self.has("start", "wait"):
             since = "start" if self.has("start", "wait") else "submit"
             self.changes.append((np.isnan(runtime), f"timed from {since} to end", "no runtime was given"))
-        runtime = np.where(np.isnan(runtime), self.time("end") - start, runtime)
+        end = self.time("end")
+        runtime = np.where(np.isnan(runtime), end - start, runtime)
+        if self.has("start") and (running := np.isnan(runtime) & ~np.isnan(start)).any():
+            last = np.fmax.reduce(np.concatenate([submit, start, end, start + runtime]))
+            runtime = np.where(running, last - start, runtime)
+            self.changes.append((running, "run to the end of the log", "the job had started and not ended"))
         return submit, runtime, np.isnan(runtime) & np.isnan(start) & ~np.isnan(submit)
 
     def sizes(self, procs_per_node: int, keep_shares: bool) -> tuple[Numbers, Numbers]:
@@ -164,6 +176,8 @@ class _Jobs:
             reason = f"a node has {procs_per_node:,} processors"
             self.changes.append((cpus % procs_per_node > 0, "rounded up to whole nodes", reason))
         if self.has("gpus", "gpus_per_node"):
+            if "nodes" not in self.named:  # As from sacct, a job on one node takes only its GPUs.
+                nodes = np.where((nodes == 1) & (gpus > 0), 0, nodes)
             both = (nodes > 0) & (gpus + self.count("gpus_per_node") > 0)
             self.changes.append((both, "given whole nodes", "a count of nodes goes before a count of GPUs"))
             gpus = np.where(nodes > 0, 0, gpus)
@@ -174,6 +188,21 @@ class _Jobs:
                 (shares, "rounded up to whole GPUs", "to keep shares, use --shares or shares=True")
             )
         return nodes, np.ceil(gpus)
+
+    def members(self) -> Numbers:
+        """How many times a job wants what its row asks for: its workers, if the request is for each."""
+        if self.has("nodes") or not (self.has("workers") and self.has("gpus")):
+            return np.broadcast_to(1.0, len(self.table))
+        workers, column = np.maximum(self.count("workers", whole=True), 1), self.chosen["gpus"].column
+        gpus = self.count("gpus")
+        each = "total" not in column and (
+            column == "gpu_request" or bool((gpus % workers)[workers > 1].any())
+        )
+        self.table.require(self.chosen["workers"].column, gpus * workers**each <= MAX_SIZE, "fewer")
+        verb = f"taken to give {column!r} for {'each worker' if each else 'the whole job'}"
+        other = "workers=" if each else f"gpus_per_node={column} --column gpus="
+        self.changes.append((workers > 1, verb, f"if that is wrong, give --column {other}"))
+        return np.asarray(workers**each)
 
     def _with_shares(self, gpus: Numbers, partial: Mask) -> Numbers:
         milli = self.count("gpu_milli")
@@ -220,7 +249,7 @@ class _Jobs:
         )
         return selectors, which
 
-    def gangs(self, nodes: Numbers, gpus: Numbers) -> tuple[Column | None, Mask]:
+    def gangs(self, nodes: Numbers, gpus: Numbers, members: Numbers) -> tuple[Column | None, Mask]:
         """What jobs ask for beside GPUs or nodes, and which ask for anything at all."""
         pods = self.has("gpus") and self.has("cpus", "memory") and not nodes.all()
         shares = np.where(gpus < 1, gpus, 0)
@@ -228,11 +257,12 @@ class _Jobs:
             return None, nodes + gpus > 0
         selectors, which = self._selectors()
         cpu, memory = (self.count("cpus"), self._memory()) if pods else (nodes * 0, nodes * 0)
-        asks = np.column_stack([nodes, cpu * (nodes == 0), memory * (nodes == 0), which, shares])
+        size = np.where(nodes > 0, nodes, members if pods else np.where(shares > 0, members, 1))
+        asks = np.column_stack([size, cpu * (nodes == 0), memory * (nodes == 0), which, shares])
         _, first, kind = np.unique(asks.view("V40").ravel(), return_index=True, return_inverse=True)
         gangs = (
             Gang(
-                int(n) or 1,
+                int(n),
                 {"cpu": c, "memory": int(m), "gpu": Share(share) if share else 0}
                 if c or m or share
                 else None,
@@ -325,13 +355,23 @@ def read(
         raise ValueError(f"{table.name}: there are no jobs below the header. {' '.join(table.notes)}".strip())
     submit, runtime, unstarted = jobs.times()
     nodes, gpus = jobs.sizes(procs_per_node, shares)
-    gangs, sized = jobs.gangs(nodes, gpus)
+    gangs, sized = jobs.gangs(nodes, gpus, members := jobs.members())
     estimate = jobs.time("estimate")
+    late, limited = np.count_nonzero((runtime > estimate) & (estimate > 0)), np.count_nonzero(estimate > 0)
+    if late > 1 and late >= 0.9 * limited:
+        column = jobs.chosen["estimate"].column
+        jobs.remarks.append(
+            f"Nearly every job outruns its {column!r}, so check the unit: give it as in --column estimate={column}:min."
+        )
+    if _headers.is_squeue(table):
+        jobs.remarks.append(
+            "This is squeue's output, so each running job has the time that it has used so far."
+        )
     fields: dict[str, Any] = {
         "submit": submit,
         "runtime": runtime,
         "size": np.maximum(nodes, 1),
-        "gpus": np.floor(gpus) if ((nodes == 0) & sized).any() or gangs is not None else None,
+        "gpus": np.floor(gpus) * members if ((nodes == 0) & sized).any() or gangs is not None else None,
         "gang": gangs,
         "estimate": np.where(estimate > 0, estimate, np.nan),
         **{name: getattr(jobs, name)() for name in ("job_id", "team", "priority", "preemptible")},

@@ -14,6 +14,7 @@ from gangsched.formats.tables._table import counted
 from gangsched.formats.text._text import Block, bad_row
 
 FIELDS = 18
+MOST_FIELDS = 30  # Some logs add their own. Many more are two rows run together.
 # The fields in use, by their position from 0: what to call each, its largest value, and whether it is whole.
 _USED = {
     0: ("job number", 2**53 - 1, True),
@@ -44,15 +45,18 @@ def _rows(block: Block) -> Iterator[tuple[int, list[str]]]:
 
 def _diagnose(name: str, block: Block, jobs_before: int) -> ValueError:
     """Finds the line that numpy refused, and says what is wrong with it."""
+    first = len(next(_rows(block))[1])
+    width = first if FIELDS <= first <= MOST_FIELDS else FIELDS
     for job, (row, fields) in enumerate(_rows(block), jobs_before):
         wrong = [i for i, field in enumerate(fields) if not _NUMBER.fullmatch(field)]
-        if len(fields) == FIELDS and not wrong:
+        if len(fields) == width and not wrong:
             continue
         if job == 0 and (0 in wrong or len(fields) == 1):
             found = block.lines[row - block.first].strip()[:40]
             cause = f"not an SWF trace: expected a ';' comment or {FIELDS} numbers, but found {found!r}"
-        elif len(fields) != FIELDS:
-            cause = f"an SWF row has {FIELDS} fields, but this has {len(fields)}"
+        elif len(fields) != width:
+            usual = "an SWF row" if width == FIELDS else "an earlier row"
+            cause = f"{usual} has {width} fields, but this has {len(fields)}"
             if len(fields) < FIELDS:
                 cause += ": the file is cut off" + (" or damaged" if job else ", or is not SWF")
         else:
@@ -63,13 +67,13 @@ def _diagnose(name: str, block: Block, jobs_before: int) -> ValueError:
     return ValueError(f"{name}, row {block.first} or later: the numbers cannot be read")
 
 
-def _parse(name: str, block: Block, jobs_before: int) -> Table:
-    """The fields in use and then the group, one to a row of the result."""
+def _parse(name: str, block: Block, jobs_before: int) -> tuple[Table, int]:
+    """The fields in use and then the group, one to a row of the table; and how many fields there are."""
     try:
         table = np.loadtxt(block.lines, comments=";", ndmin=2)
     except ValueError:
         raise _diagnose(name, block, jobs_before) from None
-    if table.shape[1] != FIELDS:
+    if not FIELDS <= table.shape[1] <= MOST_FIELDS:
         raise _diagnose(name, block, jobs_before)
     columns = table.T[[*_USED, _GROUP]]
     for column, (field, (what, most, whole)) in zip(columns[:-1], _USED.items(), strict=True):
@@ -80,7 +84,7 @@ def _parse(name: str, block: Block, jobs_before: int) -> Table:
             row, fields = list(_rows(block))[good.argmin()]
             rule = f"a {'whole ' * whole}number up to {most:,.0f}"
             raise bad_row(name, row, f"field {field + 1} ({what}) must be {rule}, not {fields[field][:40]}")
-    return columns
+    return columns, table.shape[1]
 
 
 def _load(name: str, blocks: Iterable[Block]) -> tuple[dict[str, int], Table]:
@@ -94,7 +98,8 @@ def _load(name: str, blocks: Iterable[Block]) -> tuple[dict[str, int], Table]:
                 if (match := _HEADER.match(line)) and (value := int(match[2].replace(",", ""))):
                     header.setdefault(match[1].lower(), value)
         if job:
-            tables.append(_parse(name, block, jobs))
+            table, header["fields"] = _parse(name, block, jobs)
+            tables.append(table)
             jobs += tables[-1].shape[1]
     if not jobs:
         raise ValueError(f"{name}: there are no jobs: the file is empty, or is cut off before its first row")
@@ -156,6 +161,10 @@ def read(name: str, blocks: Iterable[Block], procs_per_node: int) -> Trace:
     )
     spare = int(np.count_nonzero(processors % procs_per_node))
     notes += counted(spare, "rounded up to whole nodes", f"a node has {procs_per_node:,} processors")
+    if header["fields"] > FIELDS:
+        notes.append(
+            f"The rows have {header['fields']} fields, and those after SWF's {FIELDS} were not used."
+        )
     if header.get("maxrecords", 0) > len(keep):
         notes.append(
             f"The header counts {header['maxrecords']:,} rows, but the file has {len(keep):,}:"
