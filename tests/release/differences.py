@@ -243,10 +243,10 @@ INTENDED = [
         when=lambda change: math.isclose(change.old, change.new, abs_tol=1e-12),
     ),
     Intended(
-        "simulate --json says how many domains jobs spanned.",
+        "simulate --json says how many domains jobs spanned, and how near it comes to the log.",
         case="commands/simulate/*",
-        path="json/spanning",
-        when=lambda change: change.old is ABSENT,
+        path="json/*",
+        when=lambda change: change.old is ABSENT and change.path in ("json/spanning", "json/versus_recorded"),
     ),
     Intended(
         'There is a policy "aligned".',

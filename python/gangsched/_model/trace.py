@@ -60,6 +60,14 @@ def _instants(name: str, values: ArrayLike) -> Column:
     return column
 
 
+def _optional_instants(name: str, values: ArrayLike) -> Column:
+    column = _numbers(name, values)
+    _require(
+        name, column, ~(np.abs(column) > MAX_SECONDS), f"a time within {MAX_SECONDS:g} seconds of 0, or NaN"
+    )
+    return column
+
+
 def _durations(name: str, values: ArrayLike) -> Column:
     column = _numbers(name, values)
     _require(name, column, (column >= 0) & (column <= MAX_SECONDS), f"0 to {MAX_SECONDS:g} seconds")
@@ -155,10 +163,11 @@ _COLUMNS: dict[str, Callable[[str, ArrayLike], Column]] = {
     "team": _teams,
     "priority": _priorities,
     "preemptible": _flags,
+    "recorded_start": _optional_instants,
 }
 
 
-_OPTIONAL = ("gang", "gpus", "team", "priority", "preemptible")
+_OPTIONAL = ("gang", "gpus", "team", "priority", "preemptible", "recorded_start")
 
 
 def _frozen(column: Column) -> Column:
@@ -198,6 +207,7 @@ class Trace:
         team: Each job's team. None or empty text means no team.
         priority: Each job's priority, as an integer. A higher one goes first, and may preempt a lower one.
         preemptible: Whether each may be preempted. By default all may.
+        recorded_start: When each really started, or NaN. A replay is compared with it, and never steered by it.
         nodes: The size of the cluster that the jobs came from.
         notes: Sentences about how the trace was made.
 
@@ -230,6 +240,7 @@ class Trace:
         team: ArrayLike | Sequence[str | None] | None = None,
         priority: ArrayLike | None = None,
         preemptible: ArrayLike | None = None,
+        recorded_start: ArrayLike | None = None,
         nodes: int | None = None,
         notes: Iterable[str] = (),
     ) -> None:
@@ -248,6 +259,7 @@ class Trace:
             "team": team,
             "priority": priority,
             "preemptible": preemptible,
+            "recorded_start": recorded_start,
             "submit": submit,
             "runtime": runtime,
             "size": size,
@@ -319,6 +331,11 @@ class Trace:
         return self._columns.get("preemptible")
 
     @property
+    def recorded_start(self) -> NDArray[np.float64] | None:
+        """When each job really started, or NaN. None if the log does not say, or once `submit` has been replaced."""
+        return self._columns.get("recorded_start")
+
+    @property
     def nodes(self) -> int | None:
         """The size of the cluster that the jobs came from, if known."""
         return self._nodes
@@ -353,6 +370,8 @@ class Trace:
         if "size" in changes and "gang" not in changes and self.gang is not None:
             raise ValueError("this trace's gangs settle its sizes: replace gang too, or with None")
         arguments: dict[str, Any] = {**self._columns, "nodes": self._nodes, "notes": self._notes}
+        if "submit" in changes:
+            arguments["recorded_start"] = None
         return Trace(**(arguments | changes))
 
     def _with_gangs(self, gangs: Column, which: Column) -> "Trace":

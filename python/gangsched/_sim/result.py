@@ -15,6 +15,7 @@ from gangsched._core import NodeSet, unpack_pieces
 from gangsched._export import export
 from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
+from gangsched._sim import fidelity
 from gangsched._sim.draining import Calendar, lost_to_draining
 from gangsched._sim.record import EVENTS, FINISHED, LEAVING, USES, Deadlock, Obstacles, Record, Times
 from gangsched._sim.spanning import describe_spans
@@ -190,6 +191,24 @@ class Result:
     def lost_to_spanning(self) -> float:
         """The part of the `lost` hours that went into running below full speed, under the option `speed`."""
         return self._record.lost_to_spanning / 3600
+
+    def versus_recorded(self) -> dict[str, Any]:
+        """Puts the replay's waits beside those that the log recorded.
+
+        Returns:
+            `jobs`, the number that have both waits, and figures over those jobs. `mean_wait` and `p95_wait` are
+            pairs of seconds: recorded, and then simulated. `rank_correlation` is Spearman's, or NaN if either
+            side's waits are all equal.
+
+        Raises:
+            ValueError: The trace has no `recorded_start`.
+
+        Examples:
+            >>> trace = gs.Trace([0, 0], [60, 60], [1, 1], recorded_start=[10, 90])
+            >>> gs.simulate(gs.Cluster.uniform(1), trace).versus_recorded()["mean_wait"]
+            (50.0, 30.0)
+        """
+        return fidelity.versus_recorded(self.trace, self.wait)
 
     def spanning(self) -> dict[str, dict[str, float]]:
         """Says how many domains jobs spanned, against the fewest that would have held them.

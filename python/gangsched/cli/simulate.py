@@ -10,6 +10,7 @@ import click
 import gangsched as gs
 from gangsched._compare.digest import windows_of
 from gangsched._export import exporting
+from gangsched._sim.fidelity import warning
 from gangsched._sim.record import EVENTS
 from gangsched.cli.loading import check_output, load_workload, simulate_arguments, using_functions
 from gangsched.cli.options import (
@@ -92,7 +93,16 @@ def _print_waits(by: str, groups: Mapping[str, Mapping[str, float]], most: int |
     print_table(f"Waits by {by}, seconds{cut}", [by, "jobs", "started", "mean", "median", "p99"], rows)
 
 
+def _print_recorded(figures: Mapping[str, Any]) -> None:
+    names = {"mean_wait": "mean wait, s", "p95_wait": "95th percentile wait, s"}
+    rows = [[name, *(_shown(wait, ",.1f") for wait in figures[key])] for key, name in names.items()]
+    rows.append(["rank correlation", "", _shown(figures["rank_correlation"], ".2f")])
+    print_table(f"Beside the log, for {figures['jobs']:,} jobs", ["", "recorded", "simulated"], rows)
+
+
 def _print_tables(title: str, figures: Mapping[str, Any]) -> None:
+    if (recorded := figures.get("versus_recorded")) and (sentence := warning(recorded)):
+        click.echo(sentence)
     rows = [*summary_rows(figures), ["goodput", _shown(figures["goodput"], ".1%")]]
     rows += [[event.replace("_", " "), f"{figures[event]:,}"] for event in EVENTS if figures[event]]
     if "lost_to_draining" in figures:
@@ -100,6 +110,8 @@ def _print_tables(title: str, figures: Mapping[str, Any]) -> None:
     if "lost_to_spanning" in figures:
         rows.append([f"lost to spanning, {figures['unit']}-hours", f"{figures['lost_to_spanning']:,.1f}"])
     print_table(title, ["", ""], rows)
+    if recorded:
+        _print_recorded(recorded)
     if spanning := figures.get("spanning"):
         rows = [
             [
@@ -203,6 +215,8 @@ def simulate(
         figures["spanning"] = result.spanning()
     if options["speed"]:
         figures["lost_to_spanning"] = result.lost_to_spanning
+    if trace.recorded_start is not None:
+        figures["versus_recorded"] = result.versus_recorded()
     if as_json:
         print_json(figures | ({"fanout": traffic_figures(traffic)} if traffic else {}))
     else:

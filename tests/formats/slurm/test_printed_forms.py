@@ -56,7 +56,7 @@ def test_a_cut_id_is_a_step_only_below_its_job(saved):
 @pytest.mark.parametrize("limit", [30, {"set": True, "infinite": False, "number": 30}])
 def test_json(saved, limit):
     job = {
-        "job_id": 4,
+        "job_id": 4.0,
         "account": "a|b",
         "allocation_nodes": 1,
         "time": {"submission": 1_700_000_000, "eligible": 0, "elapsed": 90, "limit": limit},
@@ -135,7 +135,7 @@ def test_the_states_of_sinfo(saved, states, free, health):
 def test_the_long_form_of_sinfo(saved):
     lines = [
         "Mon May  6 09:00:00 2024",
-        "NODELIST NODES PARTITION STATE CPUS MEMORY REASON",
+        "\x1b[1mNODELIST\x1b[0m NODES PARTITION STATE CPUS MEMORY REASON",
         "a[1-2] 2 main* idle 64+ 1000 none",
         "a1 1 debug idle 64 1000 none",
         "a3 1 main* drained 64 1000 a bad cable",

@@ -16,6 +16,7 @@ from gangsched.formats.tables._cells import Numbers
 from gangsched.formats.tables._column import TEXT, Column
 from gangsched.formats.tables._table import Table, counted
 from gangsched.formats.text._text import Block
+from gangsched.formats.traces._recorded import recorded_starts
 
 ADVICE = "sacct -aXP -S 2024-01-01 -o JobID,Submit,Start,Elapsed,Timelimit,NNodes,AllocTRES,Account,State"
 # Where each value comes from: the first of these fields that a row fills in.
@@ -329,6 +330,7 @@ def read(
     ids, team = log.text("job_id"), log.text("team")
     job_id, reruns = (None, 0) if ids is None else _distinct(ids[keep].tolist(), submit[keep])
     notes += counted(reruns, "given a suffix such as #2", "the id was used before, as after a requeue")
+    recorded = recorded_starts(lambda: log.instants("start")[keep], submit[keep], notes)
     return Trace(
         submit[keep],
         runtime[keep],
@@ -338,5 +340,6 @@ def read(
         gpus=np.where(shares, gpus, 0)[keep] if shares[keep].any() else None,
         team=None if team is None else team[keep],
         priority=_ranks(log, keep),
+        recorded_start=None if stood_in[keep].all() else recorded,
         notes=notes + _unmodelled(log, keep, ids),
     )

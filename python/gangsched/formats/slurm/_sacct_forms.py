@@ -87,7 +87,8 @@ def _cell(value: Any) -> str:
         return "" if value.get("infinite") or not value.get("set") else _cell(value.get("number"))
     if isinstance(value, list):
         return ",".join(map(_cell, value))
-    return re.sub(r"[\x00-\x1f]", " ", str(value or ""))
+    whole = isinstance(value, float) and value.is_integer()
+    return re.sub(r"[\x00-\x1f]", " ", str((int(value) if whole else value) or ""))
 
 
 def _at(value: Any, path: tuple[str, ...]) -> Any:

@@ -20,6 +20,7 @@ _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _FENCE = re.compile(r"^```\w*+ *+$", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 _PROMPT = re.compile(r"\A\s*+(?:\S*[$%>] +)?(?:kubectl|oc|sinfo|cat) .*")
 FIRST_LINE = re.compile(r"^[ \t]*+(?!//)[^#\s].*", re.MULTILINE)
 TOML_START = re.compile(r"""\[\[?\s*+[A-Za-z_"][\w."' -]*+\]\]?\s*+(?:#.*)?$|[\w."'-]++\s*+=""")
@@ -30,8 +31,8 @@ def whole_text(name: str) -> str:
     # The API server's JSON is all one line.
     blocks = read_blocks(name, Limits(line=MAX_CHARACTERS, text=MAX_CHARACTERS))
     text = "\n".join([*("\n".join(block.lines) for block in blocks), ""])
-    # What was pasted from a page or a chat can have no-break spaces, and a code fence around it.
-    text = text.replace("\xa0", " ")
+    # What was pasted from a page or a terminal can have no-break spaces, colour codes, and a code fence around it.
+    text = _COLOUR.sub("", text.replace("\xa0", " "))
     return _PROMPT.sub("", _FENCE.sub("", text) if "```" in text[:200] else text)
 
 

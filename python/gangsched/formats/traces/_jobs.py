@@ -15,6 +15,7 @@ from gangsched.formats.tables._cells import MISSING, Numbers, layouts, numbers
 from gangsched.formats.tables._column import TEXT, Column
 from gangsched.formats.tables._table import Known, Table, counted
 from gangsched.formats.traces import _headers
+from gangsched.formats.traces._recorded import recorded_starts
 
 Mask = NDArray[np.bool_]
 
@@ -159,6 +160,13 @@ class _Jobs:
             runtime = np.where(running, last - start, runtime)
             self.changes.append((running, "run to the end of the log", "the job had started and not ended"))
         return submit, runtime, np.isnan(runtime) & np.isnan(start) & ~np.isnan(submit)
+
+    def recorded_start(self, submit: Numbers) -> Numbers | None:
+        if self.has("start") and self.has("submit"):
+            return recorded_starts(lambda: self.time("start"), submit, self.table.notes)
+        if self.has("wait"):
+            return recorded_starts(lambda: submit + self.time("wait"), submit, self.table.notes)
+        return None
 
     def sizes(self, procs_per_node: int, keep_shares: bool) -> tuple[Numbers, Numbers]:
         """The whole nodes of each job, or else its GPUs, of which less than one are a share."""
@@ -373,6 +381,7 @@ def read(
         "size": np.maximum(nodes, 1),
         "gpus": np.floor(gpus) * members if ((nodes == 0) & sized).any() or gangs is not None else None,
         "gang": gangs,
+        "recorded_start": jobs.recorded_start(submit),
         "estimate": np.where(estimate > 0, estimate, np.nan),
         **{name: getattr(jobs, name)() for name in ("job_id", "team", "priority", "preemptible")},
     }

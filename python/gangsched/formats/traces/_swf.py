@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
 from gangsched.formats.tables._table import counted
 from gangsched.formats.text._text import Block, bad_row
+from gangsched.formats.traces._recorded import recorded_starts
 
 FIELDS = 18
 MOST_FIELDS = 30  # Some logs add their own. Many more are two rows run together.
@@ -25,7 +26,7 @@ _USED = {
     8: ("requested time", MAX_SECONDS, False),
     10: ("status", MAX_SIZE, True),
 }
-_GROUP = 12
+_WAIT, _GROUP = 2, 12
 _PARTIAL_STATUSES = (2, 3, 4)
 _HEADER = re.compile(
     r"[;\s]*(MaxProcs|MaxNodes|MaxRecords)\s*[:=]\s*([0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9]{1,18})(?![0-9])", re.I
@@ -68,15 +69,15 @@ def _diagnose(name: str, block: Block, jobs_before: int) -> ValueError:
 
 
 def _parse(name: str, block: Block, jobs_before: int) -> tuple[Table, int]:
-    """The fields in use and then the group, one to a row of the table; and how many fields there are."""
+    """The fields in use and then the wait and the group, one to a row of the table; and how many fields there are."""
     try:
         table = np.loadtxt(block.lines, comments=";", ndmin=2)
     except ValueError:
         raise _diagnose(name, block, jobs_before) from None
     if not FIELDS <= table.shape[1] <= MOST_FIELDS:
         raise _diagnose(name, block, jobs_before)
-    columns = table.T[[*_USED, _GROUP]]
-    for column, (field, (what, most, whole)) in zip(columns[:-1], _USED.items(), strict=True):
+    columns = table.T[[*_USED, _WAIT, _GROUP]]
+    for column, (field, (what, most, whole)) in zip(columns[:-2], _USED.items(), strict=True):
         good = np.abs(column) <= most
         if whole:
             good &= column == np.floor(column)
@@ -136,7 +137,9 @@ def _teams(group: Table) -> NDArray[np.generic] | None:
 
 
 def read(name: str, blocks: Iterable[Block], procs_per_node: int) -> Trace:
-    header, (job_id, submit, runtime, allocated, requested, estimate, status, group) = _load(name, blocks)
+    header, (job_id, submit, runtime, allocated, requested, estimate, status, wait, group) = _load(
+        name, blocks
+    )
     processors = np.where(requested > 0, requested, allocated).astype(np.int64)
     partial = np.isin(status, _PARTIAL_STATUSES)
     if partial.any():
@@ -178,6 +181,7 @@ def read(name: str, blocks: Iterable[Block], procs_per_node: int) -> Trace:
         np.where(estimate > 0, estimate, np.nan)[keep],
         job_id=job_id[keep].astype(np.int64),
         team=_teams(group[keep]),
+        recorded_start=recorded_starts(lambda: (submit + wait)[keep], submit[keep], []),
         nodes=nodes,
         notes=notes + remarks,
     )
