@@ -123,16 +123,11 @@ def _rewords(old, new):
     return lambda change: repr(change.new) == repr(change.old).replace(old, new)
 
 
-_ON_SHARES = ("a share of one GPU is not modelled", "to keep shares, use --shares or shares=True")
-
-
 def _adds_a_note_on_workers(change):
     if not (isinstance(change.old, list) and "for the whole job" in repr(change.new)):
         return False
     old, new = ([note for note in side if "--encoding" not in note] for side in (change.old, change.new))
-    return [note for note in new if "for the whole job" not in note] == [
-        each.replace(*_ON_SHARES) for each in old
-    ]
+    return [note for note in new if "for the whole job" not in note] == old
 
 
 # Public samples that the release misread or refused, and some of what each now gives. tests/formats has the rules.
@@ -253,12 +248,6 @@ INTENDED = [
         case="calls/refusals/unknown-policy",
         path="",
         when=_rewords("'random' or", "'random', 'aligned' or"),
-    ),
-    Intended(
-        "The note on rounded GPUs says how to keep the shares.",
-        case="*",
-        path="*",
-        when=_rewords(*_ON_SHARES),
     ),
     Intended(
         "A note says how GPUs were read beside workers.", case="*", path="*", when=_adds_a_note_on_workers

@@ -164,7 +164,7 @@ def test_every_dropped_or_changed_row_is_counted(read):
     reasons = ["a repeat of the header", "a total", "a remark", "no submit time", "the job never started"]
     assert trace.notes == (
         *(f"1 row was dropped: {reason}." for reason in [*reasons, "no runtime", "no size"]),
-        "1 row was rounded up to whole GPUs: to keep shares, use --shares or shares=True.",
+        "1 row was rounded up to whole GPUs: a share of one GPU is not modelled.",
         "These columns are not modelled: dependency.",
     )
 

@@ -192,9 +192,7 @@ class _Jobs:
             shares = (gpus % 1 > 0) | ((gpus > 0) & (self.count("gpu_milli") % 1000 > 0))
             if keep_shares:
                 return nodes, self._with_shares(gpus, shares)
-            self.changes.append(
-                (shares, "rounded up to whole GPUs", "to keep shares, use --shares or shares=True")
-            )
+            self.changes.append((shares, "rounded up to whole GPUs", "a share of one GPU is not modelled"))
         return nodes, np.ceil(gpus)
 
     def members(self) -> Numbers:
