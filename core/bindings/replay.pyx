@@ -43,6 +43,8 @@ cdef int read_jobs(Replay* replay, given) except -1:
     replay.host.runtime = <double*>data_of(given.runtime, 8, count)
     replay.host.estimate = <double*>data_of(given.estimate, 8, count)
     check_times("the checkpoint interval", &replay.host.costs.interval, 1, 1e-3, INFINITY)
+    check_times("restart_time", &replay.host.costs.restart, 1, 0, MAX_SECONDS)
+    check_times("grace_period", &replay.host.grace, 1, 0, MAX_SECONDS)
     return check_times("the checkpoint cost", &replay.host.costs.cost, 1, 0, MAX_SECONDS)
 
 

@@ -84,7 +84,9 @@ cdef int call_monitor(Replay* replay, double now) except -1 with gil:
 
 
 cdef inline double next_instant(const Replay* replay) noexcept nogil:
-    cdef double now = min(next_submit(replay), next_fault(&replay.faults), next_opening(replay), replay.due)
+    if replay.due < INFINITY:  # A replay that had come to a stop may have left earlier events, which happen now.
+        return replay.due
+    cdef double now = min(next_submit(replay), next_fault(&replay.faults), next_opening(replay))
     return min(now, replay.host.heap.events.time) if replay.host.heap.count else now
 
 

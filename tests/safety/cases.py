@@ -95,6 +95,18 @@ def times_that_stop_being_numbers():
             gs.simulate(gs.Cluster.uniform(4), gs.Trace([0], [9], [1]), **options)
 
 
+def a_time_that_changes_once_it_is_checked():
+    class Time(float):
+        def __float__(self):
+            return next(answers, float("nan"))
+
+    faults = gs.Faults(node=[0], start=[1], end=[2])
+    for name in ("restart_time", "grace_period"):
+        answers = iter([0.0])
+        result = gs.simulate(gs.Cluster.uniform(1), gs.Trace([0], [9], [1]), faults=faults, **{name: Time()})
+        assert result.end.tolist() == [11]
+
+
 def requests_of_a_cluster_with_no_resources():
     s = gs.Scheduler(gs.Cluster.uniform(4))
     gang = gs.Gang.of({"a": gs.Gang(1), "b": gs.Gang(2, {"gpu": 1})})

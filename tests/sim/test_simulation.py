@@ -101,6 +101,14 @@ def test_new_rules_apply_from_now(paused):
     assert (paused.now, paused.done) == (15, False)
 
 
+def test_new_rules_start_nothing_in_the_past_of_a_replay_that_had_stopped():
+    """The fault came after the replay had given up on its job."""
+    options = {"spares": 1, "faults": gs.Faults(node=[0], start=[10], end=[20])}
+    simulation = gs.Simulation(gs.Cluster.uniform(2), gs.Trace([0], [5], [2]), **options).run(until=100)
+    assert simulation.copy(spares=0).run().result().start.tolist() == [100]
+    change_the_rules(508)
+
+
 def test_a_job_that_was_stopped_keeps_its_place_in_a_copy():
     """It has 10 s left, but ranks by the 100 s that it first asked for."""
     trace = gs.Trace([0, 90, 91], [100, 20, 50], [1, 1, 1], priority=[0, 1, 0])

@@ -41,10 +41,12 @@ class Options:
         """The scheduler checks its own."""
         _checks.instance("faults", self.faults, Faults, optional=True)
         _checks.instance("checkpoints", self.checkpoints, Checkpoints, optional=True)
-        _checks.number("restart_time", self.restart_time, 0, MAX_SECONDS)
-        _checks.number("grace_period", self.grace_period, 0, MAX_SECONDS)
-        if self.finite_default is not None:
-            _checks.number("default_estimate", self.default_estimate, 0, MAX_SECONDS)
+        for name in (
+            "restart_time",
+            "grace_period",
+            *["default_estimate"] * (self.finite_default is not None),
+        ):
+            object.__setattr__(self, name, _checks.number(name, getattr(self, name), 0, MAX_SECONDS))
         _checks.choice("overrun", self.overrun, ("extend", "cut"))
         if isinstance(self.reservations, str) or not isinstance(self.reservations, Iterable):
             raise TypeError(f"reservations must be a list of Reservation objects, not {self.reservations!r}")
@@ -67,7 +69,7 @@ class Options:
         """As core/simulator/checkpoints.pxd has them."""
         checkpoints = self.checkpoints
         interval, cost = (checkpoints.interval, checkpoints.cost) if checkpoints else (math.inf, 0)
-        return {"interval": interval, "cost": cost, "restart": float(self.restart_time)}
+        return {"interval": interval, "cost": cost, "restart": self.restart_time}
 
     @property
     def named_reservations(self) -> Mapping[str, Reservation]:

@@ -119,7 +119,7 @@ class Simulation:
             check_pod_by_pod(scheduler, self._jobs, options)
         host = {
             "costs": options.costs,
-            "grace": float(options.grace_period),
+            "grace": options.grace_period,
             "unit": self._weights.unit,
             "capacity": float(self._weights.of_node.sum()),
             "one_node": scheduler._compiled(Gang(1)),
