@@ -60,6 +60,7 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - Replay your job log: guides/replay-a-log.md
+      - Model your Slurm site: guides/model-your-site.md
       - Compare scheduling rules: guides/compare-rules.md
       - Simulate failures: guides/simulate-failures.md
       - Make reports and plots: guides/reports.md
@@ -92,6 +93,7 @@ nav:
           - Job logs: reference/job-logs.md
           - Fault logs: reference/fault-logs.md
           - Cluster files: reference/cluster-files.md
+          - Slurm sites: reference/sites.md
           - Service files: reference/service-files.md
           - Saved state: reference/saved-state.md
       - Details:

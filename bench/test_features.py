@@ -31,6 +31,7 @@ LIMITS = {
     "near+conservative": 12,
     "shared+depth8": 20,
     MIX: 15,
+    "multifactor": 10,
 }
 VARIANTS = {"seed 0": {}, "seed 1": {"seed": 1}, "racks of 18": {"rack": 18, "block": 360}}
 EXCLUSIVE = [("teams50", "teams1000"), ("depth8", "conservative")]

@@ -59,6 +59,8 @@ class Workload:
     @property
     def teams(self) -> list[str]:
         count = max((TEAMS.get(feature, 0) for feature in self.features), default=0)
+        if self.case == "multifactor":  # A thousand users, in a tree four deep.
+            return [f"a{user % 5}/b{user // 5 % 5}/c{user // 25 % 5}/u{user}" for user in range(1000)]
         return [f"t{team}" for team in range(count)]
 
     def cluster(self) -> gs.Cluster:
@@ -82,6 +84,9 @@ class Workload:
 
     def options(self) -> dict[str, Any]:
         options: dict[str, Any] = {"rng": self.seed}
+        if self.case == "multifactor":
+            shares = dict.fromkeys(self.teams, 1)
+            return options | {"order": gs.Multifactor(age=1000, fair_share=100_000, size=1000, shares=shares)}
         for feature in self.features:
             options |= OPTIONS[feature]
         if QUOTAS.keys() & self.features:

@@ -46,6 +46,7 @@ from gangsched._core.bindings.fanout_arrays import count_stream
 from gangsched._core.bindings.policy import POLICIES, BoundWorkload, FragmentationBase
 from gangsched._core.bindings.replay import Playback, address_of, count_spans
 from gangsched._core.bindings.scheduler import SchedulerBase
+from gangsched._core.bindings.scopes import GROUP_LIMIT, TEAM_DEPTH_LIMIT, ScopesBase
 from gangsched._core.bitmap.nodeset import NODE_LIMIT, NodeSet
 from gangsched._core.bitmap.simd.kernels import available_kernels, kernel_in_use
 from gangsched._core.capi.table import c_api_table
@@ -57,8 +58,8 @@ from gangsched._core.watch.storm import CLIENT, run_storm
 
 __all__ = [
     "Batch", "BoundWorkload", "CLIENT", "Changes", "ClusterBase", "Compiled", "DEPTH_LIMIT", "DEVICE_LIMIT",
-    "DEVICE_PARTS", "Eligible", "FragmentationBase", "GangBase", "Match", "NEED", "NODE_LIMIT", "NodeSet", "PIECE",
-    "POLICIES", "Placement", "Playback", "RESOURCE_LIMIT", "ROLES", "SchedulerBase", "StateOwner", "address_of",
-    "available_kernels", "c_api_table", "count_spans", "count_stream", "fail_allocation", "kernel_in_use",
-    "replay_pods", "run_storm", "unpack_pieces",
+    "DEVICE_PARTS", "Eligible", "FragmentationBase", "GROUP_LIMIT", "GangBase", "Match", "NEED", "NODE_LIMIT",
+    "NodeSet", "PIECE", "POLICIES", "Placement", "Playback", "RESOURCE_LIMIT", "ROLES", "SchedulerBase", "ScopesBase",
+    "StateOwner", "TEAM_DEPTH_LIMIT", "address_of", "available_kernels", "c_api_table", "count_spans", "count_stream",
+    "fail_allocation", "kernel_in_use", "replay_pods", "run_storm", "unpack_pieces",
 ]

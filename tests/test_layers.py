@@ -16,7 +16,7 @@ LAYERS = """
     _core.bindings _core.capi _core
     _checks _config _export _released_pickles _model _cluster _scheduler _sim _analysis _persist fanout
     formats.text formats.tables formats._inventory formats.traces formats.slurm formats.kubernetes formats.clusters
-    formats _compare _report plot _capacity __init__ kube cli __main__
+    formats _forecast _compare _report plot _capacity __init__ kube cli __main__
 """.split()  # noqa: SIM905
 
 

@@ -36,10 +36,15 @@ cdef int read_jobs(Replay* replay, given) except -1:
     cdef Py_ssize_t count = len(given.order)
     replay.jobs = Jobs(
         count, <int64_t*>data_of(given.order, 8, count), <double*>data_of(given.submit, 8, count),
-        <int64_t*>data_of(given.size, 8, count), <int32_t*>column_of(given.gang, 4, count),
+        <double*>data_of(given.arrival, 8, count), <int64_t*>data_of(given.size, 8, count),
+        <int32_t*>column_of(given.gang, 4, count),
         <int32_t*>column_of(given.priority, 4, count), <int32_t*>column_of(given.team, 4, count),
         <char*>column_of(given.preemptible, 1, count), <char*>column_of(given.shut_out, 1, count),
+        <double*>column_of(given.eligible, 8, count), <int32_t*>column_of(given.category, 4, count),
+        <int64_t*>column_of(given.first_awaited, 8, count + 1), <int64_t*>column_of(given.awaited, 8, 0),
     )
+    if given.first_awaited is not None:
+        replay.slot_of = <int32_t*>zeroed(count * sizeof(int32_t))
     replay.host.runtime = <double*>data_of(given.runtime, 8, count)
     replay.host.estimate = <double*>data_of(given.estimate, 8, count)
     check_times("the checkpoint interval", &replay.host.costs.interval, 1, 1e-3, INFINITY)
@@ -149,6 +154,7 @@ cdef class Playback:
             free(self.replay.by_size[i])
         free(self.replay.by_size)
         free(self.replay.by_gang)
+        free(self.replay.slot_of)
         free(self.replay.host.heap.events)
         free(self.replay.faults.log.events)
         free(self.replay.host.progress)
@@ -156,7 +162,7 @@ cdef class Playback:
 
     def begin(self, double now):
         cdef const Jobs* jobs = &self.replay.jobs
-        check_jobs(jobs.count, jobs.order, jobs.submit, self.replay.host.runtime, jobs.size)
+        check_jobs(jobs.count, jobs.order, jobs.arrival, self.replay.host.runtime, jobs.size)
         check_times("estimate", self.replay.host.estimate, jobs.count, 0, MAX_SECONDS)
         self.replay.now = now
 
@@ -215,7 +221,7 @@ cdef class Playback:
         return spent, {"faults": faults, **<dict>replay.host.totals}
 
     def show(self, SchedulerBase out not None, entry_for, double now):
-        """Gives a new scheduler the jobs, each with the entry that `entry_for` makes from its row."""
+        """Gives a new scheduler the jobs, each with the entry and category that `entry_for` makes from its row."""
         cdef JobTable* table = &out.table
         cdef Job* job
         cdef int slot
@@ -224,7 +230,8 @@ cdef class Playback:
         live = [(table.jobs[i].serial, i) for i in range(table.slots) if table.jobs[i].status != VACANT]
         for _, slot in sorted(live):
             job = &table.jobs[slot]
-            entry = out.jobs[slot] = entry_for(job.tag)
+            entry, job.category = entry_for(job.tag)
+            out.jobs[slot] = entry
             job.request, job.team, job.tag = &(<Compiled?>entry.compiled).request, out._team(entry.team), slot
             out.slots[entry.name] = slot
             if job.allocation != NULL:

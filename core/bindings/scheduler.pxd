@@ -1,10 +1,9 @@
 from gangsched._core.bindings.cluster_state cimport StateOwner
 from gangsched._core.bindings.policy cimport Ranker
-from gangsched._core.scheduler.job_table cimport JobTable
+from gangsched._core.bindings.scopes cimport ScopesBase
 
 
-cdef class SchedulerBase:
-    cdef JobTable table
+cdef class SchedulerBase(ScopesBase):
     cdef readonly StateOwner _cluster
     cdef Ranker ranker
     cdef object spare_nodes

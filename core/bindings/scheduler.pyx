@@ -9,23 +9,24 @@ from libc.string cimport memset
 from gangsched._core.bindings.cluster_state cimport Placement, compiled_for, placement_of
 from gangsched._core.bindings.policy cimport ranker_for
 from gangsched._core.bindings.queue_columns cimport score_with
+from gangsched._core.bindings.scopes cimport team_at
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits
 from gangsched._core.cluster.request cimport Compiled
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_nodes, scratch_bits
-from gangsched._core.cluster.usage cimport Total, unit_of
 from gangsched._core.scheduler.cycle cimport run_pass
+from gangsched._core.scheduler.eligibility cimport add_dependency, make_room_for_dependencies
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, RUNNING, STOPPING, VACANT, WAITING, Decision, Job, Lost, add_team, change_request, close_table, is_overdue,
-    note_news, open_table, recount,
+    CLAIM, HELD, RUNNING, STOPPING, VACANT, WAITING, Decision, Dependency, Job, JobTable, Lost, change_request,
+    close_table, is_overdue, note_news, open_table,
 )
 from gangsched._core.scheduler.news cimport (
     Terms, confirm, drop_claim, fail_nodes, finish, recover_nodes, reinstate, submit, terms_of, update,
 )
 from gangsched._core.scheduler.obstacles cimport Obstacle, find_obstacle
 from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, open_cursor, team_shares
+from gangsched._core.scheduler.queue.multifactor cimport rank_between_passes
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry
 from gangsched._core.scheduler.quota.standing cimport tier_of
-from gangsched._core.scheduler.quota.teams cimport Team
 from gangsched._core.scheduler.snapshot cimport copy_table
 from gangsched._core.scheduler.timeline.windows cimport Windows, add_window, free_windows
 from gangsched._core.scheduler.undo_log cimport keep_pass, undo_pass
@@ -51,17 +52,20 @@ cdef Job* job_at(SchedulerBase owner, int slot) except NULL:
     return &owner.table.jobs[slot]
 
 
-cdef Team* team_at(SchedulerBase owner, int team) except NULL:
-    if not 0 <= team < owner.table.team_count:
-        raise IndexError(f"no team has index {team}")
-    return &owner.table.teams[team]
-
-
 cdef Terms checked_terms(SchedulerBase owner, dict given) except *:
     cdef Terms terms = given
     if terms.team != -1:
         team_at(owner, terms.team)
+    if not -1 <= terms.category < owner.table.category_count:
+        raise IndexError(f"no category has index {terms.category}")
     return terms
+
+
+cdef int prepare_to_await(SchedulerBase owner, Terms* terms, list slots) except -1:
+    for slot in slots:
+        job_at(owner, slot)
+    terms.awaited = len(slots) or min(terms.awaited, 0)
+    return make_room_for_dependencies(&owner.table, len(slots))
 
 
 cdef Allocation* unowned(SchedulerBase owner, Placement placement) except? NULL:
@@ -90,9 +94,11 @@ cdef SchedulerBase learn_names(SchedulerBase owner):
     return owner
 
 
-cdef int record(SchedulerBase owner, int slot, entry) except -1:
+cdef int record(SchedulerBase owner, int slot, entry, list awaited) except -1:
     """The entry keeps the job's request alive, so neither an interrupt nor a name that raises may part the two."""
     owner.table.jobs[slot].tag, owner.ids_stale = slot, True
+    for other in awaited:
+        add_dependency(&owner.table, slot, other)
     try:
         owner.jobs[slot] = entry
         owner.slots[entry.name] = slot
@@ -101,10 +107,6 @@ cdef int record(SchedulerBase owner, int slot, entry) except -1:
         owner.jobs.pop(slot, None)
         raise
     return 0
-
-
-cdef as_integer(Total total):
-    return <object><int64_t>(total >> 64) * 2**64 + <uint64_t>total
 
 
 cdef int ask_python(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 with gil:
@@ -120,7 +122,7 @@ cdef int ask_for_victims(void* context, const Entry* entries, Py_ssize_t count, 
 
 
 @cython.no_gc_clear
-cdef class SchedulerBase:
+cdef class SchedulerBase(ScopesBase):
     """Keeps a JobTable. Each job has an entry, with its `name` and its gang, `compiled`."""
 
     def _open(self, StateOwner cluster not None, policy, rng, dict rules not None):
@@ -132,6 +134,7 @@ cdef class SchedulerBase:
         open_table(table, &cluster.state, rules["depth"])
         table.order, table.preemption, table.preflight = rules["order"], rules["preemption"], rules["preflight"]
         table.growth, table.default_estimate = rules["grow"], rules["default_estimate"]
+        table.min_runtime = rules["min_runtime"]
         table.shortcuts, table.victims, table.score_victims = rules["shortcuts"], rules["victims"], ask_for_victims
         table.policy, table.score_queue, table.order_context = self.ranker.policy, ask_python, <void*>self
         cluster.state.unindexed |= not table.shortcuts
@@ -140,20 +143,21 @@ cdef class SchedulerBase:
     def _mirror(self, SchedulerBase source not None, StateOwner cluster not None, policy):
         """Makes a blank scheduler a snapshot of another. The cluster has copies of the source's arrays."""
         self.ranker, self._cluster, self.spare_nodes = ranker_for(cluster, policy, None), cluster, source.spare_nodes
-        self.jobs = source._jobs.copy()
+        self.jobs, self.pools = source._jobs.copy(), source.pools
         copy_table(&self.table, &cluster.state, &source.table)
         self.table.policy.context, self.table.order_context = <void*>self.ranker, <void*>self
 
-    def _forecast(self, double now):
-        """The start of each slot's job. It uses a snapshot up."""
+    def _forecast(self, double now, int depth):
+        """The start of each slot's job, and whether `depth` came into it. It uses a snapshot up."""
+        cdef bint shallower
         starts = np.empty(self.table.slots)
         cdef double* out = <double*>data_of(starts, sizeof(double), self.table.slots)
         try:
             with nogil:
-                forecast(&self.table, now, out)
+                shallower = forecast(&self.table, now, depth, out)
         finally:
             undo_pass(&self.table)
-        return starts
+        return starts, shallower
 
     def __dealloc__(self):
         cdef State* state = self.table.state
@@ -218,29 +222,6 @@ cdef class SchedulerBase:
         self.table.spare_nodes = NULL if nodes is None else <uint64_t*>data_of(nodes, 8, self._cluster.state.words)
         self.table.spares, self.spare_nodes = count, nodes
 
-    def _add_team(self):
-        return add_team(&self.table)
-
-    def _set_quota(self, int index, list guarantee not None, list limit not None):
-        """By resource, with -1 for none."""
-        cdef Team* team = team_at(self, index)
-        cdef Total unit
-        cdef int i
-        for i in range(self.table.state.resources):
-            unit = unit_of(self.table.state, i)
-            team.guarantee[i], team.limit[i] = unit * <int64_t>guarantee[i], unit * <int64_t>limit[i]
-        team.guaranteed, team.limited = max(guarantee, default=0) > 0, max(limit, default=-1) >= 0
-        self.table.quotas = True
-
-    def _usage(self, int team):
-        """As charges."""
-        return [as_integer(team_at(self, team).usage.of[i]) for i in range(self.table.state.resources)]
-
-    def _recount(self, int gpu):
-        """After a change to the nodes or to quotas. `gpu` is the resource that counts GPUs, or -1."""
-        self.table.gpu = gpu
-        recount(&self.table)
-
     def _set_windows(self, list windows not None):
         """Each is its start, its end, its nodes and an array of its teams."""
         cdef const int32_t* listed
@@ -256,10 +237,34 @@ cdef class SchedulerBase:
         finally:
             free_windows(&fresh)
 
-    def _submit(self, entry, dict given not None):
+    def _submit(self, entry, dict given not None, list awaited not None):
         cdef Compiled compiled = <Compiled?>entry.compiled
         cdef Terms terms = checked_terms(self, given)
-        record(self, submit(&self.table, &compiled.request, &terms, 0), entry)
+        prepare_to_await(self, &terms, awaited)
+        record(self, submit(&self.table, &compiled.request, &terms, 0), entry, awaited)
+
+    def _dependencies(self):
+        """By slot, the slots of the jobs that it still waits for."""
+        cdef const JobTable* table = &self.table
+        cdef const Dependency* each
+        cdef int index, slot
+        found = {}
+        for slot in range(table.slots if table.dependency_count else 0):
+            index = table.jobs[slot].dependents
+            while index >= 0:
+                each = &table.dependencies[index]
+                if table.jobs[each.job].status != VACANT and table.jobs[each.job].serial == each.serial:
+                    found.setdefault(each.job, []).append(slot)
+                index = each.next
+        age = self._serials().item
+        return {job: sorted(slots, key=age) for job, slots in found.items()}
+
+    def _score(self, int slot):
+        rank_between_passes(&self.table)
+        return -job_at(self, slot).rank
+
+    def _set_now(self, double now):
+        self.table.now = now
 
     def _terms(self, int slot):
         return terms_of(job_at(self, slot))
@@ -287,6 +292,8 @@ cdef class SchedulerBase:
         job.allocation, job.surplus = unowned(self, placement), unowned(self, surplus)
         job.claim = unowned(self, claimed)
         job.status = WAITING if job.allocation == NULL else STOPPING if fields["stopping"] else RUNNING
+        awaited = fields.get("awaited", [])
+        prepare_to_await(self, &terms, awaited)
         cdef NodeSet lost = fields["lost"]
         if lost is not None:
             job.lost = <Lost*>zeroed(sizeof(Lost) + words * sizeof(uint64_t))
@@ -301,7 +308,7 @@ cdef class SchedulerBase:
         for held in (placement, surplus):
             if held is not None:
                 (<Placement>held).allocation.scheduled = True
-        record(self, slot, entry)
+        record(self, slot, entry, awaited)
 
     def _job_fields(self, int slot):
         cdef Job* job = job_at(self, slot)
@@ -324,10 +331,10 @@ cdef class SchedulerBase:
             "teams_served": [table.teams[i].served for i in range(table.team_count)],
         }
 
-    def _resume(self, double now, dict fields not None, int64_t passes, int64_t attempts):
+    def _resume(self, dict fields not None, int64_t passes, int64_t attempts):
         """The reverse of `_table_fields`. The overdue jobs are those that were reinstated first."""
         cdef JobTable* table = &self.table
-        table.now, table.review, table.policy.random = now, fields["settled_until"], fields["random"]
+        table.review, table.policy.random = fields["settled_until"], fields["random"]
         table.seen = table.state.changes if table.review > -INFINITY else -1
         table.served, table.decided, table.newest_finished = fields["served"], fields["decided"], fields["overdue"]
         table.passes, table.attempts = passes, attempts
@@ -412,30 +419,33 @@ cdef class SchedulerBase:
         cdef Job* job = job_at(self, slot)
         if job.allocation != NULL:
             return "running" if job.status == RUNNING else "stopping"
-        return "preempting" if job.claim != NULL else "held" if job.held else "waiting"
+        if job.aside:
+            return "held" if job.aside & HELD else "ineligible"
+        return "preempting" if job.claim != NULL else "waiting"
 
     def _obstacle(self, int slot):
-        """What a job in the queue waits for, and the index of that window or the slot of that job."""
+        """What a job in the queue waits for, and the index of that window or scope, or the slot of that job."""
         cdef Obstacle obstacle
         job_at(self, slot)
         find_obstacle(&self.table, slot, &obstacle)
-        return ("step", "room", "job", "quota", "reservation")[<int>obstacle.kind], obstacle.which
+        return ("step", "room", "job", "quota", "reservation", "jobs")[<int>obstacle.kind], obstacle.which
 
     def _queued(self):
         cdef Arena* arena = &self.table.state.arena
         cdef Top top = arena.top
         cdef QueueCursor cursor
+        rank_between_passes(&self.table)
         open_cursor(&cursor, &self.table, arena, team_shares(&self.table, arena))
         slots = [next_entry(&cursor).job for _ in range(self.table.queue.count)]
         arena.top = top
         return slots
 
-    def _held(self):
-        """Those that wait, oldest submission first."""
+    def _aside(self):
+        """Those that wait but are not in the queue, oldest submission first."""
         cdef JobTable* table = &self.table
         if table.queue.count + table.running.count == len(self._jobs):
             return []
-        return [slot for slot in self._jobs if table.jobs[<int>slot].held and table.jobs[<int>slot].status == WAITING]
+        return [slot for slot in self._jobs if table.jobs[<int>slot].aside and table.jobs[<int>slot].status == WAITING]
 
     def _placed(self):
         """Oldest submission first."""

@@ -47,7 +47,7 @@ cdef int do_submit(Call* call) except -1 nogil:
     make_room(call.ids, call.table.slots + 1)
     cdef Terms terms = Terms(
         given.estimate, given.submitted, given.priority, given.team - 1, given.preemptible != 0, given.preempts != 0,
-        given.held != 0,
+        given.held != 0, -INFINITY, -1, 0,
     )
     cdef int slot = submit(call.table, request_of(call.gang), &terms, 0)
     call.table.jobs[slot].tag = slot

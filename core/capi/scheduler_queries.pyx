@@ -10,7 +10,7 @@ from gangsched._core.capi.cluster_calls cimport write_members
 from gangsched._core.capi.scheduler_handle cimport READING, Action, Call, call_for, is_unknown, perform, refuse
 from gangsched._core.capi.status cimport check_array, invalid
 from gangsched._core.cluster.state cimport Allocation
-from gangsched._core.scheduler.job_table cimport STOPPING, WAITING, Job, JobTable
+from gangsched._core.scheduler.job_table cimport HELD, STOPPING, WAITING, Job, JobTable
 from gangsched._core.scheduler.news cimport Terms, terms_of
 from gangsched._core.scheduler.waking cimport find_wake
 from gangsched._core.support.arena cimport scratch
@@ -116,7 +116,7 @@ cdef int do_status(Call* call) except -1 nogil:
         terms.estimate, terms.submitted, terms.priority, terms.team + 1, terms.preemptible, terms.preempts, terms.held
     )
     if job.status == WAITING:
-        out.state = GANGSCHED_HELD if job.held else GANGSCHED_WAITING
+        out.state = GANGSCHED_HELD if job.aside & HELD else GANGSCHED_WAITING
     else:
         out.state = GANGSCHED_STOPPING if job.status == STOPPING else GANGSCHED_RUNNING
     out.started, out.members, out.unconfirmed = job.started, members_of(job.allocation), members_of(to_give_up(job))

@@ -4,7 +4,7 @@
 from libc.stdint cimport int64_t
 
 from gangsched._core.bitmap.simd.kernels cimport Piece, popcount
-from gangsched._core.cluster.request cimport Request
+from gangsched._core.cluster.request cimport Request, Role
 from gangsched._core.cluster.state cimport WHOLE_DEVICE, Plan, State
 
 # A sum of capacities can pass 64 bits.
@@ -22,6 +22,8 @@ cdef Total units_of(const State* state, const Plan* plan, int resource) noexcept
 
 # In a resource, or for -1 in nodes, of which a member that shares one takes its largest share of any resource.
 cdef double weight_of(const State* state, const Plan* plan, int resource) noexcept nogil
+
+cdef Total member_charge(const State* state, const Role* role, int resource, bint dearest) noexcept nogil
 
 # What a request's minimum is charged on its cheapest nodes; and its minimum, or all of it, on its dearest.
 cdef Total least_charge(const State* state, const Request* request, int resource) noexcept nogil

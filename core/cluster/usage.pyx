@@ -3,7 +3,7 @@
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from gangsched._core.bitmap.simd.kernels cimport has_bit, lowest_bit
-from gangsched._core.cluster.request cimport NodeFilter, Role
+from gangsched._core.cluster.request cimport NodeFilter
 from gangsched._core.cluster.state cimport PRESENT, Need, amount_of, column
 
 
@@ -78,7 +78,7 @@ cdef void measure(const State* state, NodeFilter* nodes, int resource) noexcept 
     nodes.measured |= <uint64_t>1 << resource
 
 
-cdef inline Total member_charge(const State* state, const Role* role, int resource, bint dearest) noexcept nogil:
+cdef Total member_charge(const State* state, const Role* role, int resource, bint dearest) noexcept nogil:
     cdef Total unit = unit_of(state, resource)
     cdef const Need* need
     if role.need_count:

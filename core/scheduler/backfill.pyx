@@ -9,24 +9,25 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from gangsched._core.cluster.request cimport Request
 from gangsched._core.placement.query cimport FITS
+from gangsched._core.scheduler.cycle_state cimport settle_order
 from gangsched._core.scheduler.job_table cimport (
-    FAIR, GREEDY, STRICT, has_leavers, is_open, kind_of, queue_entry, team_of,
+    CUSTOM, FAIR, GREEDY, STRICT, has_leavers, is_open, kind_of, list_scopes, queue_entry,
 )
 from gangsched._core.scheduler.preemption.claims cimport start_elsewhere
 from gangsched._core.scheduler.preemption.preempt cimport Reach, find_reach, preempt
 from gangsched._core.scheduler.preemption.victims cimport members_below
-from gangsched._core.scheduler.queue.cursor cimport (
-    QueueCursor, move_cursor, next_entry, next_past, open_cursor, team_shares,
-)
+from gangsched._core.scheduler.queue.cursor cimport QueueCursor, move_cursor, next_entry, next_past, open_cursor
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
     PARKED, BackfillFilter, Chunk, Entry, all_ruled_out, filter_up_to, park_entry, place_of, ruled_out, sift, tighten,
 )
 from gangsched._core.scheduler.quota.allowance cimport Allowance, covers
 from gangsched._core.scheduler.quota.limits cimport (
-    allowance_for, allowance_until, charge_within, is_limited, outranks_teammate, promise, reserve_limit,
+    Outlook, allowance_for, allowance_until, charge_within, is_capped, is_limited, outlook_of, outranks_teammate,
+    promise, reserve_limit,
 )
+from gangsched._core.scheduler.quota.meters cimport Amounts
 from gangsched._core.scheduler.quota.standing cimport BORROWING
-from gangsched._core.scheduler.quota.teams cimport Amounts
+from gangsched._core.scheduler.quota.teams cimport Scopes, Team
 from gangsched._core.scheduler.starting cimport has_room, narrow_filter, try_to_start, was_hindered
 from gangsched._core.scheduler.timeline.pools cimport gpus_for, shortage_before
 from gangsched._core.scheduler.timeline.profile cimport first_below
@@ -70,17 +71,20 @@ cdef int leave_waiting(Cycle* cycle, int slot) except -1 nogil:
     cdef Allowance space
     cdef Allowance* allowance
     cdef Amounts charge
+    cdef Scopes reserved
     job.passed = table.cycles
+    if table.caps and is_capped(table, job):
+        return False
     if not could_ever_start(table, job):
         park(table, slot)
         return False
     allowance_for(table, job, table.now + job.estimate, &space, &allowance)
     if allowance != NULL and not charge_within(table, job, allowance, &charge):
-        reserve_limit(table, job)
+        reserve_limit(table, job, NULL, &reserved)
         return False
     cycle.blocked = True
     if table.depth > 0 and reserve_for(&cycle.timeline, slot, allowance) and allowance != NULL:
-        promise(table, team_of(table, job), &charge)
+        promise(table, job, &charge)
     table.state.arena.top = cycle.floor
     return True
 
@@ -185,10 +189,10 @@ cdef int start_in_turn(Walk* walk, const Entry* entry) except -1 nogil:
     if not has_room_for_its_kind(cycle, job, entry.kind):
         return False
     if is_limited(table, job) and table.shortcuts:  # The jobs before it can only lower its allowance.
-        allowance_until(table, team_of(table, job), -INFINITY, &space)
-        if not covers(table.state, &space, job.request):
+        allowance_until(table, job, NULL, -INFINITY, &space)
+        if is_capped(table, job) or not covers(&space, job.request):
             return False
-    if cycle.blocked and not catch_up(walk, entry.job, True):
+    if (cycle.blocked and not catch_up(walk, entry.job, True)) or (table.caps and is_capped(table, job)):
         return False
     allowance_for(table, job, table.now + job.estimate, &space, &allowance)
     return try_to_start(cycle, entry.job, allowance)
@@ -208,6 +212,8 @@ cdef int is_hopeless(Walk* walk, const Job* job) except -1 nogil:
     update_reach(walk, job.priority)
     if job.request.whole_nodes > walk.reach.nodes or not (walk.reach.any or is_limited(table, job)):
         return True
+    if table.crosscut and is_limited(table, job):  # A victim of any team may free one of its limits.
+        return False
     if job.request.whole_nodes > walk.reach.borrowed or not walk.reach.any_borrowed:
         if table.quotas and not (job.team >= 0 and outranks_teammate(table, job)):
             return True
@@ -215,8 +221,8 @@ cdef int is_hopeless(Walk* walk, const Job* job) except -1 nogil:
             return True
     if not is_limited(table, job) or has_leavers(table):
         return False
-    allowance_until(table, team_of(table, job), -INFINITY, &allowance)
-    return not (covers(table.state, &allowance, job.request) or outranks_teammate(table, job))
+    allowance_until(table, job, NULL, -INFINITY, &allowance)
+    return not (covers(&allowance, job.request) or outranks_teammate(table, job))
 
 
 cdef int preempt_in_turn(Walk* walk, int slot) except -1 nogil:
@@ -275,6 +281,29 @@ cdef bint is_idle_pass(const Cycle* cycle) noexcept nogil:
     return True
 
 
+cdef int ration_backfill(Cycle* cycle) except -1 nogil:
+    """Passes over each job that has too many of its group's ahead of it."""
+    cdef JobTable* table = cycle.table
+    cdef QueueCursor cursor
+    cdef Outlook* outlook
+    cdef Scopes scopes
+    cdef Team* scope
+    cdef Job* job
+    cdef Py_ssize_t _entry
+    open_cursor(&cursor, table, &table.memory, cycle.shares)
+    for _entry in range(table.queue.count):
+        job = &table.jobs[next_entry(&cursor).job]
+        if job.allocation == NULL and job.claim == NULL and could_ever_start(table, job):
+            list_scopes(table, job, &scopes)
+            for scope in scopes.of[:scopes.count]:
+                if scope.max_backfill:
+                    outlook = outlook_of(table, scope)
+                    outlook.met += 1
+                    if outlook.met > scope.max_backfill:
+                        job.passed = table.cycles
+    return 0
+
+
 cdef inline int leave_trail(const Walk* walk) noexcept nogil:
     if walk.behind != NULL:
         walk.cycle.trailed, walk.cycle.trail = True, walk.behind[0]
@@ -291,11 +320,10 @@ cdef int serve_queue(Cycle* cycle) except -1 nogil:
     if table.has_parked and table.parked_at != table.state.health:
         unpark_all(table)
     walk.cycle, walk.behind, walk.reach_priority = cycle, NULL, INT64_MAX
-    if table.order == FAIR:
+    if table.order >= FAIR and table.order != CUSTOM:
         if is_idle_pass(cycle):
             return 0
-        if cycle.shares == NULL:
-            cycle.shares = team_shares(table, &table.memory)
+        settle_order(cycle)
     open_cursor(&lead, table, &table.memory, cycle.shares)
     while not cycle.blocked:
         entry = next_past(&lead, &wider)
@@ -303,6 +331,8 @@ cdef int serve_queue(Cycle* cycle) except -1 nogil:
             return 0
     if table.depth == STRICT:
         return 0
+    if table.rationed:
+        ration_backfill(cycle)
     while True:
         if entry == NULL or not table.shortcuts:
             entry = next_entry(&lead)

@@ -4,6 +4,3 @@ from gangsched._core.scheduler.job_table cimport JobTable
 
 # Leaves its decisions in the undo log. The caller then calls `keep_pass`, or after any error `undo_pass`.
 cdef int run_pass(JobTable* table, double now) except -1 nogil
-
-cdef inline bint has_work(const JobTable* table) noexcept nogil:
-    return table.queue.count or table.census.damaged or table.census.undersized or table.spares

@@ -5,19 +5,19 @@ from libc.stdint cimport INT32_MAX
 
 from gangsched._core.cluster.state cimport State
 from gangsched._core.scheduler.backfill cimport serve_appended, serve_queue
-from gangsched._core.scheduler.cycle_state cimport Cycle, foresee, open_cycle
+from gangsched._core.scheduler.cycle_state cimport Cycle, foresee, open_cycle, settle_order
+from gangsched._core.scheduler.eligibility cimport admit_eligible
 from gangsched._core.scheduler.guarantees cimport has_entitled_job, serve_guarantees
-from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, WAITING, has_leavers, in_flux
+from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, MULTIFACTOR, WAITING, has_leavers, in_flux
 from gangsched._core.scheduler.news cimport date_jobs
 from gangsched._core.scheduler.preemption.claims cimport honour_claims
 from gangsched._core.scheduler.preemption.victims cimport list_preemptible
-from gangsched._core.scheduler.queue.cursor cimport team_shares
 from gangsched._core.scheduler.queue.custom_order cimport rank_queue
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, Place, end_of, entry_before, step_back
 from gangsched._core.scheduler.repair.repair cimport grow_all, refill_spares, repair_all
 from gangsched._core.scheduler.timeline.reserving cimport note_room
 from gangsched._core.scheduler.undo_log cimport begin_pass
-from gangsched._core.scheduler.waking cimport next_drift
+from gangsched._core.scheduler.waking cimport next_alarm, next_drift
 from gangsched._core.support.arena cimport empty, scratch
 
 
@@ -65,11 +65,11 @@ cdef inline double next_review(const Cycle* cycle) noexcept nogil:
     # As time passes, a job may come to outlast a window's start or the reservation of its team's limit.
     if not table.shortcuts or table.windows.count or (table.limits and table.queue.count > 1):
         return nextafter(table.now, INFINITY)
-    if table.queue.count and (table.order == CUSTOM or (table.order == FAIR and table.decided)):
+    if table.queue.count and (table.order >= CUSTOM or (table.order == FAIR and table.decided)):
         return nextafter(table.now, INFINITY)
     if table.depth > 1 and cycle.timeline.earliest <= table.now:  # That reservation slides.
         return nextafter(table.now, INFINITY)
-    return next_drift(table) if cycle.timeline.timed or table.limits else INFINITY
+    return min(next_drift(table) if cycle.timeline.timed or table.limits else INFINITY, next_alarm(table, table.now))
 
 
 cdef inline bint may_carry_on(JobTable* table, Place* first) noexcept nogil:
@@ -94,7 +94,7 @@ cdef inline bint is_worth_keeping(const Cycle* cycle) noexcept nogil:
     cdef const JobTable* table = cycle.table
     if not (cycle.blocked and table.shortcuts) or table.order >= FAIR or table.windows.count or in_flux(table):
         return False
-    return cycle.timeline.all_everywhere or cycle.timeline.newest == NULL
+    return not table.rationed and (cycle.timeline.all_everywhere or cycle.timeline.newest == NULL)
 
 
 cdef int carry_on(Cycle* cycle, Place first) except -1 nogil:
@@ -111,9 +111,10 @@ cdef int begin_cycle(Cycle* cycle, JobTable* table) except -1 nogil:
     if table.order == CUSTOM:
         rank_queue(table)
     open_cycle(cycle, table)
-    cycle.shares = NULL  # They are those from before any decision, but can wait while there is none to make.
-    if table.order == FAIR and (table.quotas or in_flux(table)):
-        cycle.shares = team_shares(table, &table.memory)
+    if table.order >= FAIR and (
+        in_flux(table) or (table.quotas and (table.order != MULTIFACTOR or has_entitled_job(table)))
+    ):
+        settle_order(cycle)
     if table.census.claiming:
         honour_claims(cycle)
     if table.census.damaged:
@@ -136,6 +137,8 @@ cdef int run_pass(JobTable* table, double now) except -1 nogil:
     if table.seen == state.changes and now < table.review:
         return 0
     table.passes, table.patience.since = table.passes + 1, 0
+    if table.met >= 0 or table.deferred.count:
+        admit_eligible(table)
     if table.undated_count:
         date_jobs(table)
     if may_carry_on(table, &first):

@@ -4,8 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX
 
 from gangsched._core.cluster.state cimport Availability, Plan
-from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.job_table cimport Cause, Job, JobTable, Kind, idle_nodes
+from gangsched._core.scheduler.queue.cursor cimport TeamShare
 from gangsched._core.scheduler.queue.sorted_jobs cimport PARKED, BackfillFilter, Entry
 from gangsched._core.scheduler.timeline.horizon cimport Sharing
 from gangsched._core.scheduler.timeline.timeline cimport Timeline, open_timeline
@@ -24,7 +24,8 @@ ctypedef struct Cycle:
     Sharing ever_shared  # The table's, when it began.
     bint blocked  # Whether a job so far could fit, but not now.
     BackfillFilter filter  # What cannot start any more in this pass.
-    const Total* shares  # In a fair order: what each team used as the pass began.
+    bint ordered  # Whether `settle_order` has been called.
+    const TeamShare* shares  # In a fair order: what each team used as the pass began.
     Py_ssize_t doubted_at  # The decisions made before the first refusal that was only a guess.
     Timeline timeline
     bint trailed  # Whether reservations have been made up to a later job in the queue, which was this one.
@@ -36,7 +37,11 @@ cdef inline void open_cycle(Cycle* cycle, JobTable* table) noexcept nogil:
     cycle.ever_shared = table.ever_shared
     cycle.soon.idle = cycle.offer.idle = NULL
     cycle.blocked, cycle.trailed, cycle.doubted_at = False, False, INT32_MAX
+    cycle.ordered, cycle.shares = False, NULL
     open_timeline(&cycle.timeline, table)
+
+# Works a fair or a multifactor order out. That must come before any decision, but can wait while there is none to make.
+cdef int settle_order(Cycle* cycle) except -1 nogil
 
 # Builds `soon`, if that has not been done, without any claims that were made before this pass.
 cdef int foresee(Cycle* cycle) except -1 nogil

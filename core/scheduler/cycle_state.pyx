@@ -8,15 +8,26 @@ from gangsched._core.cluster.availability cimport intersect
 from gangsched._core.cluster.state cimport (
     READY, Allocation, State, availability_in, column, devices_size, occupy, vacate,
 )
-from gangsched._core.scheduler.job_table cimport STOPPING, has_leavers, team_of
-from gangsched._core.scheduler.quota.limits cimport is_limited, note_charge, outlook_of
-from gangsched._core.scheduler.quota.teams cimport add_charge
+from gangsched._core.scheduler.job_table cimport FAIR, MULTIFACTOR, STOPPING, has_leavers
+from gangsched._core.scheduler.queue.cursor cimport team_shares
+from gangsched._core.scheduler.queue.multifactor cimport rank_by_factors
+from gangsched._core.scheduler.quota.limits cimport LEAVING, enter_plan, is_limited, note_charge
 from gangsched._core.scheduler.undo_log cimport decide
 
 
 cdef inline int copy_room(Cycle* cycle, Availability* out) except -1 nogil:
     cdef JobTable* table = cycle.table
     return availability_in(&table.memory, table.state, out, &table.state.availability, table.ever_shared)
+
+
+cdef int settle_order(Cycle* cycle) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    if table.order == FAIR and not cycle.ordered:
+        cycle.shares = team_shares(table, &table.memory)
+    elif table.order == MULTIFACTOR and not cycle.ordered and table.queue.count > 1:
+        rank_by_factors(table)
+    cycle.ordered = True
+    return 0
 
 
 cdef int foresee(Cycle* cycle) except -1 nogil:
@@ -39,9 +50,7 @@ cdef int foresee(Cycle* cycle) except -1 nogil:
 
 cdef int note_leaving(Cycle* cycle, const Job* job, const Plan* plan) except -1 nogil:
     cdef JobTable* table = cycle.table
-    if is_limited(table, job):
-        add_charge(table.state, outlook_of(table, team_of(table, job)).leaving, plan, 1)
-    return 0
+    return enter_plan(table, job, plan, LEAVING, 1) if is_limited(table, job) else 0
 
 
 cdef int refresh_offer(Cycle* cycle) except -1 nogil:

@@ -1,21 +1,26 @@
-"""The jobs that are entitled to their team's guarantee."""
+"""The jobs that are entitled to a guarantee."""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from gangsched._core.cluster.state cimport State
 from gangsched._core.scheduler.backfill cimport leave_waiting, may_preempt
-from gangsched._core.scheduler.job_table cimport FAIR, GREEDY, STRICT, WAITING, Job, is_overdue, queue_entry, team_of
+from gangsched._core.scheduler.job_table cimport (
+    FAIR, GREEDY, STRICT, Job, above, is_open, is_overdue, parent_of, queue_entry, team_of, top_of,
+)
 from gangsched._core.scheduler.preemption.preempt cimport preempt
 from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, open_cursor
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry, sort_entries
-from gangsched._core.scheduler.quota.allowance cimport Allowance, allowance_size
+from gangsched._core.scheduler.quota.allowance cimport Allowance, allowance_size, narrow_allowance
 from gangsched._core.scheduler.quota.limits cimport (
-    Outlook, allowance_until, charge_within, outlook_of, reserve_limit, time_limit,
+    Outlook, allowance_until, charge_within, is_capped, is_limited, limited_scopes, outlook_of, reserve_limit,
+    time_limit,
 )
-from gangsched._core.scheduler.quota.standing cimport BORROWING, Tier, entitlement, fits_guarantee
-from gangsched._core.scheduler.quota.teams cimport QUEUED, Amounts, Team
+from gangsched._core.scheduler.quota.meters cimport Amounts
+from gangsched._core.scheduler.quota.standing cimport (
+    BORROWING, Tier, entitlement, fits_a_guarantee, fits_guarantee, has_guarantee_left,
+)
+from gangsched._core.scheduler.quota.teams cimport QUEUED, Scopes, Team
 from gangsched._core.scheduler.starting cimport has_room, try_to_start
 from gangsched._core.scheduler.timeline.reserving cimport could_ever_start
 from gangsched._core.support.arena cimport extend_to
@@ -26,29 +31,31 @@ ctypedef struct Gathered:
     int capacity
 
 
-cdef inline bint guards_guarantee(const JobTable* table, const Job* job) noexcept nogil:
-    return is_overdue(table, job) and table.depth != GREEDY and fits_guarantee(table, job, NULL)
+cdef inline bint guards_guarantee(const JobTable* table, const Job* job, const Team* team) noexcept nogil:
+    return is_overdue(table, job) and table.depth != GREEDY and fits_guarantee(table, job, team, NULL)
 
 
-cdef bint has_guarantee_left(const State* state, const Team* team) noexcept nogil:
-    cdef int i
-    for i in range(state.resources):
-        if team.guarantee[i] > team.usage.of[i]:
-            return True
-    return False
+cdef inline int first_hopeful(const JobTable* table, const Team* top) noexcept nogil:
+    """The first of a tree's waiting jobs, or -1 if it is plain that none is entitled."""
+    return top.first[<int>QUEUED] if top.levels > 1 or has_guarantee_left(table, top) else -1
 
 
-cdef int gather_team(JobTable* table, const Team* team, Gathered* gathered) except -1 nogil:
+cdef bint may_hold_back(const JobTable* table, const Job* job) noexcept nogil:
+    cdef const Team* team = team_of(table, job)
+    while team != NULL and not guards_guarantee(table, job, team):
+        team = parent_of(table, team)
+    return team != NULL or is_limited(table, job)
+
+
+cdef int gather_tree(JobTable* table, const Team* top, Gathered* gathered) except -1 nogil:
     """Returns whether it may have an entitled job. If so, it adds those and the others that could hold them back."""
-    cdef int first = gathered.count, slot = team.first[<int>QUEUED]
+    cdef int first = gathered.count, slot = first_hopeful(table, top)
     cdef bint entitled, found = False
     cdef const Job* job
-    if not has_guarantee_left(table.state, team):
-        return False
     while slot >= 0:
         job = &table.jobs[slot]
-        entitled = fits_guarantee(table, job, &team.usage)
-        if entitled or team.limited or guards_guarantee(table, job):
+        entitled = fits_a_guarantee(table, job)
+        if entitled or may_hold_back(table, job):
             extend_to(&table.memory, &gathered.entries, &gathered.capacity, gathered.count + 1, sizeof(Entry))
             gathered.entries[gathered.count] = queue_entry(table, slot)
             gathered.count += 1
@@ -64,41 +71,50 @@ cdef int gather(Cycle* cycle, Gathered* gathered) except -1 nogil:
     cdef int32_t* link = &table.owed
     cdef const Entry* entry
     cdef QueueCursor cursor
-    cdef Team* team
+    cdef Team* top
     while link[0] >= 0 and table.shortcuts:
-        team = &table.teams[link[0]]
-        if gather_team(table, team, gathered):
-            link = &team.next_owed
+        top = &table.teams[link[0]]
+        if gather_tree(table, top, gathered):
+            link = &top.next_owed
         else:
-            link[0], team.listed = team.next_owed, False
-    if table.shortcuts and (table.order != FAIR or gathered.count <= 1):
+            link[0], top.listed = top.next_owed, False
+    if table.shortcuts and not (gathered.count and (table.crosscut or (table.order == FAIR and gathered.count > 1))):
         if gathered.count > 1:
             gathered.entries = sort_entries(&table.memory, gathered.entries, gathered.count)
         return 0
+    cdef bint listed_only = table.shortcuts and not table.crosscut  # Or else a job can hold back those of other trees.
     gathered.count = 0
     extend_to(&table.memory, &gathered.entries, &gathered.capacity, table.queue.count, sizeof(Entry))
     open_cursor(&cursor, table, &table.memory, cycle.shares)
     entry = next_entry(&cursor)
     while entry != NULL:
-        if entry.team >= 0 and (
-            table.teams[entry.team].listed if table.shortcuts else table.teams[entry.team].guaranteed
-        ):
-            gathered.entries[gathered.count] = entry[0]
-            gathered.count += 1
+        if entry.team >= 0 and table.teams[entry.team].covered:
+            if not listed_only or top_of(table, &table.jobs[entry.job]).listed:
+                gathered.entries[gathered.count] = entry[0]
+                gathered.count += 1
         entry = next_entry(&cursor)
     return 0
 
 
-cdef int wait_for_limit(JobTable* table, const Job* job) except -1 nogil:
+cdef int wait_for_limit(JobTable* table, const Job* job, const Team* widest) except -1 nogil:
     """Its reservation binds entitled jobs only if it can be timed, or the job is overdue."""
-    cdef Team* team = team_of(table, job)
-    cdef Outlook* outlook = outlook_of(table, team)
-    if outlook.reserved:
+    cdef Scopes reserved
+    cdef Team* scope
+    if not reserve_limit(table, job, widest, &reserved):
         return 0
-    reserve_limit(table, job)
-    if outlook.reserved:
-        time_limit(table, team)
-        if outlook.shadow == -INFINITY and not is_overdue(table, job):
+    scope = reserved.of[reserved.count - 1]
+    time_limit(table, scope)
+    if outlook_of(table, scope).shadow == -INFINITY and not is_overdue(table, job):
+        release_limits(table, &reserved)
+    return 0
+
+
+cdef int release_limits(JobTable* table, const Scopes* scopes) except -1 nogil:
+    cdef Outlook* outlook
+    cdef int i
+    for i in range(scopes.count):
+        outlook = outlook_of(table, scopes.of[i])
+        if outlook.extra != NULL:
             outlook.reserved, outlook.extra = False, NULL
     return 0
 
@@ -115,62 +131,82 @@ cdef int may_start_in_turn(Cycle* cycle, int slot) except -1 nogil:
     return next_entry(&cursor).job == slot
 
 
-cdef int serve(Cycle* cycle, int slot) except -1 nogil:
-    """Returns whether the job is blocked."""
+cdef int serve(Cycle* cycle, int slot, Team* team) except -1 nogil:
+    """From the guarantee of its own team or of one above. Returns whether the job is blocked.
+
+    It must be within the limits up to that team's. It may reclaim its part of the wider ones, as it does nodes.
+    """
     cdef JobTable* table = cycle.table
     cdef const Job* job = &table.jobs[slot]
-    cdef Team* team = team_of(table, job)
-    cdef Allowance limit, allowance
+    cdef bint limited = is_limited(table, job)
+    cdef Allowance limit, entitled, allowance
     cdef Amounts charge
+    cdef Scopes reserved
     cdef Tier tier = BORROWING
-    if job.status != WAITING or job.claim != NULL or not could_ever_start(table, job):
+    if not is_open(table, job) or not could_ever_start(table, job) or (limited and is_capped(table, job)):
         return False
-    allowance_until(table, team, table.now + job.estimate, &limit)
-    memcpy(&allowance, &limit, allowance_size(table.state))
-    if team.limited and not charge_within(table, job, &limit, &charge):
-        wait_for_limit(table, job)
+    allowance_until(table, job, team, table.now + job.estimate, &entitled)
+    if limited and not charge_within(table, job, &entitled, &charge):
+        wait_for_limit(table, job, team)
     else:
-        tier = <Tier>entitlement(table, job, &allowance)
-        if tier == BORROWING and team.limited and may_start_in_turn(cycle, slot):
-            reserve_limit(table, job)
+        tier = entitlement(table, job, team, &entitled)
+        if tier == BORROWING and limited and may_start_in_turn(cycle, slot):
+            reserve_limit(table, job, team, &reserved)
     if tier == BORROWING:
-        if guards_guarantee(table, job):
+        if guards_guarantee(table, job, team):
             outlook_of(table, team).closed = True
         return False
+    allowance_until(table, job, NULL, table.now + job.estimate, &limit)
+    memcpy(&allowance, &limit, allowance_size(&limit))
+    if table.queue.count > 1:  # An elastic gang borrows here only if nobody else is waiting.
+        narrow_allowance(&allowance, &entitled)
     cdef bint room = has_room(cycle, job.request)
-    # An elastic gang borrows here only if nobody else is waiting.
-    if room and try_to_start(cycle, slot, &allowance if table.queue.count > 1 else &limit):
+    if room and try_to_start(cycle, slot, &allowance):
         return False
-    if may_preempt(table, job) and preempt(cycle, slot, tier, &allowance):
+    if may_preempt(table, job) and preempt(cycle, slot, tier, &entitled):
         return False
-    return not room and guards_guarantee(table, job) and leave_waiting(cycle, slot)
+    if limited and not charge_within(table, job, &limit, &charge):
+        return wait_for_limit(table, job, NULL)
+    return not room and guards_guarantee(table, job, team) and leave_waiting(cycle, slot)
+
+
+cdef int serve_by_depth(Cycle* cycle, const Gathered* gathered) except -1 nogil:
+    """The deepest guarantees go first, so that a job is not given what a team below would at once reclaim."""
+    cdef JobTable* table = cycle.table
+    cdef const Entry* entry
+    cdef Team* team
+    cdef int depth, deepest = 0
+    for entry in gathered.entries[:gathered.count]:
+        deepest = max(deepest, table.teams[entry.team].depth)
+    for depth in range(deepest, 0, -1):
+        for entry in gathered.entries[:gathered.count]:
+            team = above(table, entry.team, depth)
+            if team != NULL and team.guaranteed and serve(cycle, entry.job, team) and table.depth == STRICT:
+                return 0
+    return 0
 
 
 cdef int serve_guarantees(Cycle* cycle) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef Gathered gathered = Gathered(NULL, 0, 0)
     cdef const Entry* entry
-    cdef Outlook* outlook
+    cdef Scopes scopes
     gather(cycle, &gathered)
-    for entry in gathered.entries[:gathered.count]:
-        if serve(cycle, entry.job) and table.depth == STRICT:
-            break
+    serve_by_depth(cycle, &gathered)
+    # A reserved limit does not bind the jobs before the one that reserved it, so the queue makes it again in its turn.
     for entry in gathered.entries[:gathered.count if table.limits else 0]:
-        outlook = outlook_of(table, &table.teams[entry.team])
-        if outlook.extra != NULL:  # It does not bind the jobs before it, so the queue makes it again in its turn.
-            outlook.reserved, outlook.extra = False, NULL
+        limited_scopes(table, &table.jobs[entry.job], NULL, &scopes)
+        release_limits(table, &scopes)
     return 0
 
 
 cdef bint has_entitled_job(const JobTable* table) noexcept nogil:
-    cdef const Team* team
     cdef int slot, index = table.owed
     while index >= 0:
-        team = &table.teams[index]
-        slot = team.first[<int>QUEUED] if has_guarantee_left(table.state, team) else -1
+        slot = first_hopeful(table, &table.teams[index])
         while slot >= 0:
-            if fits_guarantee(table, &table.jobs[slot], &team.usage):
+            if fits_a_guarantee(table, &table.jobs[slot]):
                 return True
             slot = table.jobs[slot].in_team.next
-        index = team.next_owed
+        index = table.teams[index].next_owed
     return False

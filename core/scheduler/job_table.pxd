@@ -1,7 +1,7 @@
 # A scheduler's jobs, and the lists and totals that follow from them. news.pxd has the changes that the host makes,
 # and undo_log.pxd those that a pass makes.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 
 from gangsched._core.bitmap.simd.kernels cimport kernels
@@ -9,8 +9,10 @@ from gangsched._core.cluster.request cimport Request
 from gangsched._core.cluster.state cimport READY, Allocation, Plan, State
 from gangsched._core.placement.query cimport Placing, Policy
 from gangsched._core.placement.whole_nodes cimport release_quickly
+from gangsched._core.scheduler.queue.fair_tree cimport FairTree
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry, SortedJobs, insert, make_room, remove
-from gangsched._core.scheduler.quota.teams cimport Team
+from gangsched._core.scheduler.quota.meters cimport Meters
+from gangsched._core.scheduler.quota.teams cimport Category, Scopes, Team
 from gangsched._core.scheduler.timeline.horizon cimport Horizon, Sharing, is_beyond, shift
 from gangsched._core.scheduler.timeline.windows cimport Windows
 from gangsched._core.support.arena cimport Arena
@@ -26,8 +28,14 @@ ctypedef enum Kind:
 ctypedef enum Cause:
     ROOM, FAILURE, PREEMPTION
 
+# From FAIR on, an order can change from pass to pass. From CUSTOM on, the key of a job in the queue is its score.
 ctypedef enum Order:
-    FIFO, SHORTEST, FAIR, CUSTOM
+    FIFO, SHORTEST, FAIR, CUSTOM, MULTIFACTOR
+
+# Why a job that waits is not in the queue.
+cdef enum:
+    HELD = 1
+    INELIGIBLE = 2
 
 ctypedef enum Victims:
     LOWEST, LEAST_LOST, CHOSEN
@@ -57,6 +65,22 @@ ctypedef struct Links:
     int32_t previous
     int32_t next
 
+# That a job waits for another to finish. The job may have been cancelled since, and its slot taken.
+ctypedef struct Dependency:
+    int64_t serial
+    int32_t job
+    int32_t next  # Or -1.
+
+# Of a multifactor order.
+ctypedef struct Weights:
+    double age
+    double fair_share
+    double size
+    double max_age
+    bint favor_small
+    int cpu  # The resource, or -1.
+    int nodes  # The cluster's.
+
 ctypedef struct Job:
     Request* request
     Allocation* allocation  # These two are charged, and the references are the cluster's.
@@ -68,6 +92,8 @@ ctypedef struct Job:
     double started
     double checkpointed  # When it last saved its work, as far as the host has said; or minus infinity.
     double ends  # By its estimate, once it runs.
+    double eligible  # It may not start before this time. Minus infinity if there is none.
+    double bonus  # The part of its multifactor score that does not change with time, or NaN until that is needed.
     double rank  # Its key in the queue.
     int64_t serial
     int64_t tag  # The host's. In a vacant slot, the next vacant one.
@@ -75,6 +101,9 @@ ctypedef struct Job:
     int64_t passed  # The last cycle that left it waiting.
     int32_t priority
     int32_t team  # Or -1.
+    int32_t category  # Or -1.
+    int32_t awaited  # The jobs that must finish first.
+    int32_t dependents  # The first Dependency on it, or -1.
     Links in_team
     Links in_census
     int32_t undated  # Its place in JobTable.undated, or -1.
@@ -84,7 +113,8 @@ ctypedef struct Job:
     uint8_t status
     uint8_t preemptible
     uint8_t preempts
-    uint8_t held  # Then it is not in the queue, even if it waits.
+    uint8_t aside  # HELD, INELIGIBLE or both. Then it is not in the queue, even if it waits.
+    uint8_t dependent  # Whether it is ineligible and has had dependencies.
 
 ctypedef struct Decision:
     Kind kind
@@ -143,6 +173,7 @@ ctypedef struct JobTable:
     LengthOn length_on  # Or NULL, if the nodes make no difference.
     void* host
     double default_estimate
+    double min_runtime  # Before a job may be preempted.
     int gpu  # The resource that counts GPUs, or -1.
     int spares
     int64_t spares_full  # State.health when the pool was last found to be full.
@@ -159,6 +190,14 @@ ctypedef struct JobTable:
     SortedJobs running  # All that hold room, by estimated end.
     SortedJobs preemptible  # Those of them that are, by priority and age, from the first time that this is needed.
     bint lists_preemptible
+    SortedJobs young  # If there is a `min_runtime`: those that are preemptible, by when they will have run for it.
+    SortedJobs deferred  # The ineligible jobs that await no other, by time.
+    int admitted  # How many of those this pass has queued.
+    Dependency* dependencies
+    Py_ssize_t dependency_count
+    Py_ssize_t dependency_capacity
+    int32_t vacant_dependency
+    int32_t met  # The first of those on jobs that have finished since the last pass, or -1.
     Horizon horizon
     int64_t lowest  # No preemptible job that runs has a lower priority.
     int32_t* undated  # The jobs whose time of submission is that of the next pass.
@@ -174,9 +213,21 @@ ctypedef struct JobTable:
     Team* teams
     Py_ssize_t team_count
     Py_ssize_t team_capacity
-    int32_t owed  # The first team that may have a waiting job within its guarantee, or -1.
+    Team* groups
+    Py_ssize_t group_count
+    Py_ssize_t group_capacity
+    Category* categories
+    Py_ssize_t category_count
+    Py_ssize_t category_capacity
+    int32_t owed  # The top of the first tree that may have a waiting job within a guarantee, or -1.
     bint quotas
     bint limits
+    bint caps  # Whether any limit is on the number of jobs.
+    bint rationed  # Whether any is on the jobs that backfill looks at.
+    bint crosscut  # Whether any scope has jobs of several trees.
+    bint weighted  # Whether any team has a parent or a weight.
+    int64_t rankings  # These two number the uses of Team.counted and of Outlook.credit.
+    int64_t trials
     double served
 
     UndoLog log
@@ -201,6 +252,10 @@ ctypedef struct JobTable:
     int64_t passes
     int64_t attempts
     Kinds kinds
+    Weights weights
+    FairTree tree
+    Meters meters
+    Team whole  # The cluster, as a scope.
 
 cdef inline uint64_t kind_of(const Job* job) noexcept nogil:
     return <uint64_t>1 << job.kind if job.kind < KINDS else 0
@@ -218,6 +273,12 @@ cdef inline Entry running_entry(const JobTable* table, int slot) noexcept nogil:
 cdef inline Entry standing_entry(const JobTable* table, int slot) noexcept nogil:
     cdef const Job* job = &table.jobs[slot]
     return Entry(0, job.submitted, job.serial, 0, 0, job.priority, slot, job.request.size, job.team)
+
+cdef inline Entry deferred_entry(const JobTable* table, int slot) noexcept nogil:
+    return Entry(table.jobs[slot].eligible, 0, table.jobs[slot].serial, 0, 0, 0, slot, 0, 0)
+
+cdef inline Entry young_entry(const JobTable* table, int slot) noexcept nogil:
+    return Entry(table.jobs[slot].started + table.min_runtime, 0, table.jobs[slot].serial, 0, 0, 0, slot, 0, 0)
 
 cdef inline double first_rank(const JobTable* table, double estimate, int team) noexcept nogil:
     """A fair queue is kept by team, and put in order as it is read."""
@@ -241,6 +302,29 @@ cdef inline double end_on(const JobTable* table, int slot, const Plan* plan) noe
 cdef inline Team* team_of(const JobTable* table, const Job* job) noexcept nogil:
     return &table.teams[job.team] if job.team >= 0 else NULL
 
+cdef inline Team* top_of(const JobTable* table, const Job* job) noexcept nogil:
+    return &table.teams[table.teams[job.team].top]
+
+cdef inline Team* parent_of(const JobTable* table, const Team* team) noexcept nogil:
+    return &table.teams[team.parent] if team.parent >= 0 else NULL
+
+cdef inline Team* above(const JobTable* table, int team, int depth) noexcept nogil:
+    """The team itself, or the one above it, that has this depth; or NULL."""
+    if team < 0 or table.teams[team].depth < depth:
+        return NULL
+    while table.teams[team].depth > depth:
+        team = table.teams[team].parent
+    return &table.teams[team]
+
+cdef inline bint are_related(const JobTable* table, int team, int other) noexcept nogil:
+    """Whether they are the same, or of one tree."""
+    return team == other or (
+        table.weighted and min(team, other) >= 0 and table.teams[team].top == table.teams[other].top
+    )
+
+cdef void list_scopes(JobTable* table, const Job* job, Scopes* out) noexcept nogil
+cdef bint is_in_scope(const JobTable* table, const Job* job, const Team* scope) noexcept nogil
+
 cdef inline void note_news(JobTable* table) noexcept nogil:
     table.seen, table.settled, table.news = -1, -1, table.news + 1
 
@@ -254,6 +338,12 @@ cdef inline bint is_overdue(const JobTable* table, const Job* job) noexcept nogi
 cdef inline bint has_leavers(const JobTable* table) noexcept nogil:
     return table.census.stopping | table.census.shrinking != 0
 
+cdef inline bint has_work(const JobTable* table) noexcept nogil:
+    return (
+        table.queue.count or table.census.damaged or table.census.undersized or table.spares or table.deferred.count
+        or table.met >= 0
+    )
+
 cdef inline bint in_flux(const JobTable* table) noexcept nogil:
     return table.census.claiming | table.census.stopping | table.census.shrinking | table.census.damaged != 0
 
@@ -261,22 +351,23 @@ cdef inline bint in_flux(const JobTable* table) noexcept nogil:
 cdef inline void change_request(JobTable* table, Job* job, Request* request) noexcept nogil:
     if job.kind < KINDS:
         table.kinds.requests[job.kind] = NULL  # The old one may be freed, so no other job joins this kind.
-    job.request, table.compiled = request, table.compiled + 1
+    job.request, job.bonus, table.compiled = request, NAN, table.compiled + 1
 
 cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil
 
 # What still runs stays placed, and is then the cluster's to release.
 cdef void close_table(JobTable* table) noexcept nogil
 
-# Returns the index of a new team with no quota.
+# Each returns the index of a new one with no quota.
 cdef int add_team(JobTable* table) except -1 nogil
+cdef int add_group(JobTable* table) except -1 nogil
 
 # After a change to the nodes' capacities or to quotas.
 cdef void recount(JobTable* table) noexcept nogil
 
 # The halves of `tally` that a plain job of no team does without.
 cdef void tally_in_census(JobTable* table, Job* job, int sign) noexcept nogil
-cdef void tally_in_team(JobTable* table, Job* job, int sign) noexcept nogil
+cdef void tally_in_scopes(JobTable* table, Job* job, int sign) noexcept nogil
 
 cdef inline void tally(JobTable* table, Job* job, int sign) noexcept nogil:
     """Every change to a job takes it out of the totals first, and puts it back afterwards."""
@@ -292,23 +383,29 @@ cdef inline void tally(JobTable* table, Job* job, int sign) noexcept nogil:
             table.lowest = job.priority
     elif job.claim != NULL:
         tally_in_census(table, job, sign)
-    if job.team >= 0:
-        tally_in_team(table, job, sign)
+    if job.team >= 0 or table.crosscut:
+        tally_in_scopes(table, job, sign)
 
 # The lists of jobs that hold room. The first must come before the second, which cannot fail.
 cdef inline int make_room_to_run(JobTable* table) except -1 nogil:
     make_room(&table.running)
+    if table.min_runtime:
+        make_room(&table.young)
     return make_room(&table.preemptible) if table.lists_preemptible else 0
 
 cdef inline void list_running(JobTable* table, int slot) noexcept nogil:
     insert(&table.running, running_entry(table, slot))
     if table.lists_preemptible and table.jobs[slot].preemptible:
         insert(&table.preemptible, standing_entry(table, slot))
+    if table.min_runtime and table.jobs[slot].preemptible:
+        insert(&table.young, young_entry(table, slot))
 
 cdef inline void unlist_running(JobTable* table, int slot) noexcept nogil:
     remove(&table.running, running_entry(table, slot))
     if table.lists_preemptible and table.jobs[slot].preemptible:
         remove(&table.preemptible, standing_entry(table, slot))
+    if table.min_runtime and table.jobs[slot].preemptible:
+        remove(&table.young, young_entry(table, slot))
 
 cdef inline void count_ahead(JobTable* table, const Plan* plan, int sign) noexcept nogil:
     """Before the plan is charged or released, which is one change. It saves counting the idle nodes again."""

@@ -5,13 +5,23 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from gangsched._core.cluster.state cimport drop
-from gangsched._core.cluster.usage cimport whole_nodes_of
+from gangsched._core.cluster.usage cimport Total, whole_nodes_of
+from gangsched._core.scheduler.queue.fair_tree cimport bill_account, clear_charges
 from gangsched._core.scheduler.queue.sorted_jobs cimport free_sorted_jobs, sort_entries
-from gangsched._core.scheduler.quota.teams cimport HOLDING, QUEUED, Amounts, add_charge
+from gangsched._core.scheduler.quota.meters cimport Amounts, add_amounts, add_charge, clear_amounts
+from gangsched._core.scheduler.quota.teams cimport HOLDING, QUEUED
 from gangsched._core.scheduler.timeline.horizon cimport close_horizon
 from gangsched._core.scheduler.timeline.windows cimport free_windows
 from gangsched._core.support.arena cimport free_arena, scratch
 from gangsched._core.support.memory cimport reserve
+
+
+cdef void open_scope(Team* scope) noexcept nogil:
+    memset(scope.guarantee, -1, sizeof(scope.guarantee))
+    memset(scope.limit, -1, sizeof(scope.limit))
+    scope.first[<int>QUEUED] = scope.first[<int>HOLDING] = scope.first_keeper = -1
+    scope.parent = scope.account = scope.max_jobs = scope.ranking = -1
+    scope.weight = 1
 
 
 cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil:
@@ -19,6 +29,9 @@ cdef void open_table(JobTable* table, State* state, int depth) noexcept nogil:
     table.state, table.depth, table.growth, table.shortcuts, table.queue.filtered = state, depth, True, True, True
     table.vacant = table.owed = table.census.first = table.gpu = -1
     table.seen = table.settled = table.counted = table.spares_full = table.newest_finished = -1
+    table.vacant_dependency = table.met = table.tree.changed = -1
+    table.meters.state, table.tree.epoch = state, NAN
+    open_scope(&table.whole)
     table.now, table.all_plain = -INFINITY, True
     table.default_estimate, table.lowest, table.compiled = INFINITY, INT64_MAX, 1
 
@@ -35,11 +48,17 @@ cdef void close_table(JobTable* table) noexcept nogil:
     free(table.jobs)
     free(table.undated)
     free(table.teams)
+    free(table.groups)
+    free(table.categories)
+    free(table.dependencies)
+    free(table.tree.accounts)
     free(table.log.decisions)
     free(table.log.spares)
     free_sorted_jobs(&table.queue)
     free_sorted_jobs(&table.running)
     free_sorted_jobs(&table.preemptible)
+    free_sorted_jobs(&table.young)
+    free_sorted_jobs(&table.deferred)
     free_windows(&table.windows)
     close_horizon(&table.horizon)
     free_arena(&table.memory)
@@ -49,23 +68,55 @@ cdef void close_table(JobTable* table) noexcept nogil:
 cdef int add_team(JobTable* table) except -1 nogil:
     reserve(&table.teams, &table.team_capacity, table.team_count + 1, sizeof(Team))
     cdef Team* team = &table.teams[table.team_count]
-    memset(team.guarantee, -1, sizeof(team.guarantee))
-    memset(team.limit, -1, sizeof(team.limit))
-    team.first[<int>QUEUED] = team.first[<int>HOLDING] = -1
+    open_scope(team)
+    team.top, team.depth = table.team_count, 1
     table.team_count += 1
-    return table.team_count - 1
+    return team.top
 
 
-cdef inline void bill(JobTable* table, Team* team, const Allocation* allocation, int sign) noexcept nogil:
-    if allocation != NULL:
-        add_charge(table.state, &team.usage, &allocation.plan, sign)
-        team.whole_nodes += sign * whole_nodes_of(&allocation.plan)
+cdef int add_group(JobTable* table) except -1 nogil:
+    reserve(&table.groups, &table.group_capacity, table.group_count + 1, sizeof(Team))
+    open_scope(&table.groups[table.group_count])
+    table.group_count += 1
+    return table.group_count - 1
 
 
-cdef inline void note_change(JobTable* table, Team* team) noexcept nogil:
-    team.ranked = False
-    if team.guaranteed and not team.listed and team.first[<int>QUEUED] >= 0:
-        team.listed, team.next_owed, table.owed = True, table.owed, team - table.teams
+cdef void list_scopes(JobTable* table, const Job* job, Scopes* out) noexcept nogil:
+    cdef Team* team = team_of(table, job)
+    cdef int i, count = table.categories[job.category].count if job.category >= 0 else 0
+    for i in range(count):
+        out.of[i] = &table.groups[table.categories[job.category].groups[i]]
+    while team != NULL:
+        out.of[count], count, team = team, count + 1, parent_of(table, team)
+    out.of[count], out.count = &table.whole, count + table.whole.limited
+
+
+cdef bint is_in_scope(const JobTable* table, const Job* job, const Team* scope) noexcept nogil:
+    cdef int i
+    if scope.depth:
+        return above(table, job.team, scope.depth) == scope
+    for i in range(table.categories[job.category].count if job.category >= 0 else 0):
+        if &table.groups[table.categories[job.category].groups[i]] == scope:
+            return True
+    return scope == &table.whole
+
+
+cdef inline void bill(JobTable* table, const Job* job, const Scopes* scopes, const Plan* plan, int sign) noexcept nogil:
+    cdef int64_t nodes = whole_nodes_of(plan)
+    cdef Amounts charge
+    cdef int i
+    add_charge(&table.meters, clear_amounts(&table.meters, &charge), plan, 1)
+    for i in range(scopes.count):
+        add_amounts(&table.meters, &scopes.of[i].usage, &charge, sign)
+        scopes.of[i].whole_nodes += sign * nodes
+    if job.team >= 0 and table.teams[job.team].account >= 0:
+        bill_account(&table.tree, table.teams[job.team].account, table.state, plan, sign)
+
+
+cdef inline void note_change(JobTable* table, Team* top) noexcept nogil:
+    top.ranked = False
+    if top.levels and not top.listed and top.first[<int>QUEUED] >= 0:
+        top.listed, top.next_owed, table.owed = True, table.owed, top - table.teams
 
 
 cdef inline Links* links_of(JobTable* table, int slot, bint in_team) noexcept nogil:
@@ -99,31 +150,78 @@ cdef void tally_in_census(JobTable* table, Job* job, int sign) noexcept nogil:
     census.oversized += sign * (job.allocation.plan.members > job.request.min_size)
 
 
-cdef void tally_in_team(JobTable* table, Job* job, int sign) noexcept nogil:
-    cdef Team* team = team_of(table, job)
-    if job.held and job.status == WAITING:
+cdef void tally_in_scopes(JobTable* table, Job* job, int sign) noexcept nogil:
+    cdef bint holds = job.allocation != NULL or job.claim != NULL
+    cdef Scopes scopes
+    cdef Team* scope
+    if job.aside and job.status == WAITING:
         return
-    team.waiting += sign * (job.status == WAITING)
-    bill(table, team, job.allocation, sign)
-    bill(table, team, job.surplus, sign)
-    link(table, &team.first[<int>HOLDING if job.allocation or job.claim else <int>QUEUED], job - table.jobs, True, sign)
-    note_change(table, team)
+    list_scopes(table, job, &scopes)
+    for scope in scopes.of[:scopes.count]:
+        scope.waiting += sign * (job.status == WAITING)
+        scope.jobs += sign * holds
+    if job.allocation != NULL:
+        bill(table, job, &scopes, &job.allocation.plan, sign)
+    if job.surplus != NULL:
+        bill(table, job, &scopes, &job.surplus.plan, sign)
+    if job.team >= 0:
+        scope = top_of(table, job)
+        link(table, &scope.first[<int>HOLDING if holds else <int>QUEUED], job - table.jobs, True, sign)
+        note_change(table, scope)
+
+
+cdef void clear_scope(JobTable* table, Team* scope) noexcept nogil:
+    clear_amounts(&table.meters, &scope.usage)
+    scope.whole_nodes = scope.waiting = scope.jobs = scope.levels = 0
+    scope.first[<int>QUEUED] = scope.first[<int>HOLDING] = scope.first_keeper = -1
+    scope.next_keeper, scope.listed = -2, False
+    table.limits |= scope.limited
+    table.caps |= scope.max_jobs >= 0
+
+
+cdef void place_in_tree(JobTable* table, Team* team) noexcept nogil:
+    cdef Team* each = team
+    cdef Team* parent
+    cdef int i
+    team.depth, team.covered, team.bounded = 0, False, False
+    while each != NULL:
+        team.top, team.depth, parent = each - table.teams, team.depth + 1, parent_of(table, each)
+        team.covered |= each.guaranteed
+        team.bounded |= each.limited
+        if team.keeps and each.next_keeper == -2:
+            each.next_keeper = (parent if parent else &table.whole).first_keeper
+            (parent if parent else &table.whole).first_keeper = team.top
+        each = parent
+    if team.guaranteed:
+        table.teams[team.top].levels = max(table.teams[team.top].levels, team.depth)
+    for i in range(table.meters.count if team.keeps else 0):
+        if team.kept[i] > 0:
+            table.whole.limit[i], table.whole.limited = <Total>table.meters.total[i], True
+    table.weighted |= team.parent >= 0 or team.weight != 1
 
 
 cdef void recount(JobTable* table) noexcept nogil:
-    cdef Team* team
+    cdef Team* scope
     cdef Job* job
-    table.limits = table.horizon.kept = False
+    table.limits = table.caps = table.weighted = table.whole.limited = table.horizon.kept = False
+    table.owed = -1
     note_news(table)
-    for team in table.teams[:table.team_count]:
-        memset(&team.usage, 0, sizeof(Amounts))
-        team.whole_nodes = 0
-        table.limits |= team.limited
-        note_change(table, team)
+    memset(table.whole.limit, -1, sizeof(table.whole.limit))
+    clear_scope(table, &table.whole)
+    for scope in table.groups[:table.group_count]:
+        clear_scope(table, scope)
+    for scope in table.teams[:table.team_count]:
+        clear_scope(table, scope)
+    for scope in table.teams[:table.team_count]:
+        place_in_tree(table, scope)
+    table.limits |= table.whole.limited
+    table.crosscut = table.whole.limited or table.group_count
+    table.quotas |= table.limits
+    clear_charges(&table.tree)
     for job in table.jobs[:table.slots]:
-        if job.team >= 0:
-            bill(table, team_of(table, job), job.allocation, 1)
-            bill(table, team_of(table, job), job.surplus, 1)
+        job.bonus = NAN
+        if job.status != VACANT:
+            tally_in_scopes(table, job, 1)
 
 
 cdef int list_jobs(JobTable* table, Test test, int most, int32_t** out) except -1 nogil:

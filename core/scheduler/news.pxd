@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from gangsched._core.cluster.request cimport Request
-from gangsched._core.scheduler.job_table cimport Job, JobTable
+from gangsched._core.scheduler.job_table cimport HELD, Job, JobTable
 
 # What the host says of a job, and may change.
 ctypedef struct Terms:
@@ -15,11 +15,14 @@ ctypedef struct Terms:
     bint preemptible
     bint preempts
     bint held
+    double eligible  # Minus infinity if there is no such time.
+    int32_t category
+    int32_t awaited  # The caller then adds so many dependencies. With -1, the last of them has just been met.
 
 cdef inline Terms terms_of(const Job* job) noexcept nogil:
     return Terms(
         job.estimate, job.submitted if job.undated < 0 else NAN, job.priority, job.team, job.preemptible, job.preempts,
-        job.held,
+        job.aside & HELD, job.eligible, job.category, job.awaited or -job.dependent,
     )
 
 # Both return the job's slot. The second is for a job in any state, with allocations that are charged and no other

@@ -6,9 +6,10 @@ from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport AND, OR, kernels, lowest_bit
 from gangsched._core.cluster.state cimport FAILED, PREFLIGHT, State, drop, mark_nodes, overlap, scratch_bits
+from gangsched._core.scheduler.eligibility cimport meet_dependencies
 from gangsched._core.scheduler.job_table cimport (
-    CUSTOM, FAIR, KINDS, RUNNING, STOPPING, VACANT, WAITING, Kinds, Lost, first_rank, kind_of, let_go, list_running,
-    make_room_to_run, note_news, queue_entry, running_entry, tally, unlist_running,
+    CUSTOM, FAIR, INELIGIBLE, KINDS, RUNNING, STOPPING, VACANT, WAITING, Kinds, Lost, deferred_entry, first_rank,
+    kind_of, let_go, list_running, make_room_to_run, note_news, queue_entry, running_entry, tally, unlist_running,
 )
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, insert, make_room, remove
 from gangsched._core.scheduler.timeline.horizon cimport DEVICE_SHARING, NODE_SHARING
@@ -48,6 +49,9 @@ cdef inline void note_request(JobTable* table, Job* job) noexcept nogil:
 cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil:
     """It waits, but is in no list or total yet."""
     cdef int slot = table.vacant
+    cdef bint ineligible = terms.awaited or terms.eligible > table.now
+    if ineligible:
+        make_room(&table.deferred)
     reserve(&table.jobs, &table.job_capacity, table.slots + 1, sizeof(Job))
     if isnan(terms.submitted):
         reserve(&table.undated, &table.undated_capacity, table.undated_count + 1, sizeof(int32_t))
@@ -61,7 +65,10 @@ cdef inline int new_job(JobTable* table, Request* request, const Terms* terms, i
     job.estimate, job.started, job.ends, job.checkpointed = estimate_for(table, terms), NAN, INFINITY, -INFINITY
     job.rank, job.serial, job.tag = first_rank(table, job.estimate, terms.team), table.serial, tag
     job.touched, job.passed, job.priority, job.team = 0, 0, terms.priority, terms.team
-    job.status, job.preemptible, job.preempts, job.held = WAITING, terms.preemptible, terms.preempts, terms.held
+    job.status, job.preemptible, job.preempts = WAITING, terms.preemptible, terms.preempts
+    job.aside, job.dependent = HELD * terms.held | INELIGIBLE * ineligible, terms.awaited != 0
+    job.eligible, job.bonus, job.category = terms.eligible, NAN, terms.category
+    job.awaited, job.dependents = max(terms.awaited, 0), -1
     if isnan(terms.submitted):
         job.submitted, job.undated, table.undated[table.undated_count] = INFINITY, table.undated_count, slot
         table.undated_count += 1
@@ -76,8 +83,10 @@ cdef inline void list_job(JobTable* table, int slot) noexcept nogil:
     cdef Job* job = &table.jobs[slot]
     if job.status != WAITING:
         list_running(table, slot)
-    elif not job.held:
+    elif not job.aside:
         insert(&table.queue, queue_entry(table, slot))
+    elif job.aside & INELIGIBLE and not job.awaited:
+        insert(&table.deferred, deferred_entry(table, slot))
     tally(table, job, 1)
 
 
@@ -86,9 +95,17 @@ cdef inline void unlist_job(JobTable* table, int slot) noexcept nogil:
     tally(table, job, -1)
     if job.status != WAITING:
         unlist_running(table, slot)
-    elif not job.held:
+    elif not job.aside:
         remove(&table.queue, queue_entry(table, slot))
+    elif job.aside & INELIGIBLE and not job.awaited:
+        remove(&table.deferred, deferred_entry(table, slot))
     note_news(table)
+
+
+cdef inline int make_room_anywhere(JobTable* table) except -1 nogil:
+    make_room(&table.queue)
+    make_room(&table.deferred)
+    return make_room_to_run(table)
 
 
 cdef int submit(JobTable* table, Request* request, const Terms* terms, int64_t tag) except -1 nogil:
@@ -100,12 +117,13 @@ cdef int submit(JobTable* table, Request* request, const Terms* terms, int64_t t
 
 
 cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except -1 nogil:
-    make_room(&table.queue)
-    make_room_to_run(table)
+    make_room_anywhere(table)
     cdef int slot = new_job(table, given.request, terms, 0)
     cdef Job* job = &table.jobs[slot]
     job.allocation, job.surplus, job.claim, job.lost = given.allocation, given.surplus, given.claim, given.lost
     job.status, job.started, job.ends = given.status, given.started, given.ends
+    if job.status != WAITING:
+        job.aside &= HELD
     if table.order == CUSTOM:
         job.rank = given.rank
     list_job(table, slot)
@@ -115,10 +133,10 @@ cdef int reinstate(JobTable* table, const Job* given, const Terms* terms) except
 
 cdef int relist(JobTable* table, int slot, bint new_rank) except -1 nogil:
     cdef Job* job = &table.jobs[slot]
-    make_room(&table.queue)
-    make_room_to_run(table)
-    if table.order == FAIR or (new_rank and table.order != CUSTOM):  # Teams may have other numbers here.
+    make_room_anywhere(table)
+    if table.order == FAIR or (new_rank and table.order < CUSTOM):  # Teams may have other numbers here.
         job.rank = first_rank(table, job.estimate, job.team)
+    job.bonus = NAN
     note_request(table, job)
     list_job(table, slot)
     note_news(table)
@@ -128,15 +146,15 @@ cdef int relist(JobTable* table, int slot, bint new_rank) except -1 nogil:
 cdef int update(JobTable* table, int slot, const Terms* terms) except -1 nogil:
     cdef Job* job = &table.jobs[slot]
     cdef double estimate = estimate_for(table, terms)
-    make_room(&table.queue)
-    make_room_to_run(table)
+    make_room_anywhere(table)
     unlist_job(table, slot)
     if job.status != WAITING and estimate != job.estimate:
         job.ends = job.started + estimate
-    job.estimate, job.priority, job.team, job.held = estimate, terms.priority, terms.team, terms.held
-    if table.order != CUSTOM:
+    job.estimate, job.priority, job.team = estimate, terms.priority, terms.team
+    job.aside = HELD * terms.held | job.aside & INELIGIBLE
+    if table.order < CUSTOM:
         job.rank = first_rank(table, estimate, job.team)
-    if job.held:
+    if terms.held:
         drop(job.claim)
         job.claim = NULL
     list_job(table, slot)
@@ -197,6 +215,8 @@ cdef void finish(JobTable* table, int slot) noexcept nogil:
         table.newest_finished = max(table.newest_finished, job.serial)
     if job.kind < KINDS:
         leave_kind(&table.kinds, job)
+    if job.dependents >= 0:
+        meet_dependencies(table, job)
     if job.undated >= 0:
         table.undated_count -= 1
         table.undated[job.undated] = table.undated[table.undated_count]
@@ -254,7 +274,7 @@ cdef int date_jobs(JobTable* table) except -1 nogil:
     cdef Job* job
     for slot in table.undated[:table.undated_count]:
         job = &table.jobs[slot]
-        if job.status == WAITING and not job.held:
+        if job.status == WAITING and not job.aside:
             make_room(&table.queue)
             remove(&table.queue, queue_entry(table, slot))
             job.submitted = table.now

@@ -6,28 +6,48 @@ from gangsched._core.cluster.request cimport Request, Role, add_usable, usable
 from gangsched._core.cluster.state cimport Availability, State, all_available, scratch_bits
 from gangsched._core.placement.placing cimport fits, fits_among
 from gangsched._core.placement.query cimport FITS
-from gangsched._core.scheduler.job_table cimport FAIR, GREEDY, STRICT, Job, team_of
+from gangsched._core.scheduler.job_table cimport FAIR, GREEDY, STRICT, Job, is_in_scope
 from gangsched._core.scheduler.queue.cursor cimport QueueCursor, next_entry, open_cursor, team_shares
+from gangsched._core.scheduler.queue.multifactor cimport rank_between_passes
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry
 from gangsched._core.scheduler.quota.allowance cimport Allowance
-from gangsched._core.scheduler.quota.limits cimport charge_within, is_limited, whole_limit
-from gangsched._core.scheduler.quota.teams cimport Amounts
+from gangsched._core.scheduler.quota.limits cimport allowance_at_rest, charge_within, is_capped, limited_scopes
+from gangsched._core.scheduler.quota.meters cimport Amounts
+from gangsched._core.scheduler.quota.teams cimport Scopes, Team
 from gangsched._core.scheduler.timeline.reserving cimport could_ever_start
 from gangsched._core.scheduler.timeline.timeline cimport meet
 from gangsched._core.scheduler.timeline.windows cimport Window, avoid_windows, bars
 from gangsched._core.support.interrupt cimport step_patiently
 
 
-cdef int is_over_limit(JobTable* table, const Job* job) except -1 nogil:
+cdef int is_within(JobTable* table, const Job* job, const Scopes* scopes, bint empty) except -1 nogil:
     cdef Allowance allowance
     cdef Amounts charge
+    allowance_at_rest(table, job, scopes, empty, &allowance)
+    return not scopes.count or charge_within(table, job, &allowance, &charge)
+
+
+cdef int find_limit(JobTable* table, const Job* job, Obstacle* out) except -1 nogil:
+    """Returns whether one keeps the job waiting. It names the narrowest."""
+    cdef const Team* scope
+    cdef Scopes scopes
     cdef int i
-    if not is_limited(table, job):
-        return False
-    whole_limit(table.state, team_of(table, job), &allowance)
-    for i in range(table.state.resources):
-        allowance.left.of[i] -= team_of(table, job).usage.of[i]
-    return not charge_within(table, job, &allowance, &charge)
+    for i in range(limited_scopes(table, job, NULL, &scopes)):
+        scope, scopes.count = scopes.of[i], i + 1
+        out.which = scope - table.teams if scope.depth else -1 if scope == &table.whole else -2 - (scope - table.groups)
+        out.kind = JOB_LIMIT if 0 <= scope.max_jobs <= scope.jobs else LIMIT
+        if out.kind == JOB_LIMIT or not is_within(table, job, &scopes, False):
+            return True
+    return False
+
+
+cdef bint share_a_limit(JobTable* table, const Job* job, const Job* other) noexcept nogil:
+    cdef Scopes scopes
+    cdef int i
+    for i in range(limited_scopes(table, job, NULL, &scopes)):
+        if is_in_scope(table, other, scopes.of[i]):
+            return True
+    return False
 
 
 cdef int barring_window(JobTable* table, const Job* job, const Availability* room) except -2 nogil:
@@ -58,34 +78,29 @@ cdef bint could_share(const State* state, const Request* request, const uint64_t
 
 
 cdef int job_ahead(JobTable* table, int slot) except -2 nogil:
-    """The first in the queue that competes with it for nodes or for its team's limit, or -1."""
+    """The first in the queue that competes with it for nodes or for a limit, or -1."""
     cdef State* state = table.state
     cdef const Job* job = &table.jobs[slot]
     cdef const Job* other
     cdef uint64_t* wanted = scratch_bits(state, NULL)
     cdef QueueCursor cursor
+    cdef Scopes scopes
+    cdef bint kindred
     add_usable(state, job.request, wanted)
+    rank_between_passes(table)
     open_cursor(&cursor, table, &state.arena, team_shares(table, &state.arena) if table.order == FAIR else NULL)
     cdef const Entry* entry = next_entry(&cursor)
     while entry.job != slot:
         other = &table.jobs[entry.job]
         step_patiently(&table.patience)
-        if table.depth == STRICT or could_share(state, other.request, wanted) or other.team == job.team >= 0:
-            if could_ever_start(table, other):
-                if not is_over_limit(table, other):
-                    if table.depth == STRICT or could_share(state, other.request, wanted) or is_limited(table, job):
-                        return entry.job
-                elif other.team == job.team and could_be_within_limit(table, other):
+        kindred = share_a_limit(table, job, other)
+        if table.depth == STRICT or kindred or could_share(state, other.request, wanted):
+            limited_scopes(table, other, NULL, &scopes)
+            if could_ever_start(table, other) and not is_capped(table, other):
+                if is_within(table, other, &scopes, False) or (kindred and is_within(table, other, &scopes, True)):
                     return entry.job
         entry = next_entry(&cursor)
     return -1
-
-
-cdef int could_be_within_limit(JobTable* table, const Job* job) except -1 nogil:
-    cdef Allowance limit
-    cdef Amounts charge
-    whole_limit(table.state, team_of(table, job), &limit)
-    return charge_within(table, job, &limit, &charge)
 
 
 cdef int find_obstacle(JobTable* table, int slot, Obstacle* out) except -1 nogil:
@@ -93,8 +108,7 @@ cdef int find_obstacle(JobTable* table, int slot, Obstacle* out) except -1 nogil
     cdef const Job* job = &table.jobs[slot]
     cdef Availability vacant = all_available(state)
     cdef bint room = fits(state, job.request, &state.availability) == FITS
-    out[0] = Obstacle(TEAM_LIMIT, -1)
-    if is_over_limit(table, job):
+    if find_limit(table, job, out):
         return 0
     out[0] = Obstacle(WINDOW, barring_window(table, job, &state.availability if room else &vacant))
     if out.which < 0:

@@ -4,9 +4,10 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from gangsched._core.cluster.state cimport copy_allocations, gs_add, keep
-from gangsched._core.scheduler.job_table cimport Job, Lost, UndoLog
+from gangsched._core.scheduler.job_table cimport Dependency, Job, Lost, UndoLog
+from gangsched._core.scheduler.queue.fair_tree cimport Account
 from gangsched._core.scheduler.queue.sorted_jobs cimport SortedJobs, copy_sorted_jobs
-from gangsched._core.scheduler.quota.teams cimport Team
+from gangsched._core.scheduler.quota.teams cimport Category, Team
 from gangsched._core.scheduler.timeline.windows cimport Window, Windows, add_window
 from gangsched._core.support.arena cimport Arena, Top
 from gangsched._core.support.memory cimport allocate
@@ -33,6 +34,9 @@ cdef int copy_jobs(JobTable* out, const JobTable* source) except -1 nogil:
             job.surplus = out.state.allocations[job.surplus.slot]
         keep(job.claim)
         out.slots += 1
+    out.dependencies = <Dependency*>duplicate(source.dependencies, source.dependency_count * sizeof(Dependency))
+    out.dependency_count = out.dependency_capacity = source.dependency_count
+    out.vacant_dependency, out.met = source.vacant_dependency, source.met
     return 0
 
 
@@ -41,7 +45,8 @@ cdef int copy_table(JobTable* out, State* state, const JobTable* source) except 
     cdef SortedJobs nothing = SortedJobs(NULL, 0, 0, 0, NULL, False)
     out[0] = source[0]
     out.state, out.jobs, out.slots, out.undated, out.teams = state, NULL, 0, NULL, NULL
-    out.queue = out.running = out.preemptible = nothing
+    out.groups, out.categories, out.dependencies, out.tree.accounts, out.meters.state = NULL, NULL, NULL, NULL, state
+    out.queue = out.running = out.preemptible = out.young = out.deferred = nothing
     out.windows, out.memory = Windows(NULL, 0, 0), Arena(NULL, Top(NULL, NULL))
     out.horizon.room.idle, out.horizon.kept, out.cycle = NULL, False, NULL
     memset(&out.log, 0, sizeof(UndoLog))
@@ -53,6 +58,13 @@ cdef int copy_table(JobTable* out, State* state, const JobTable* source) except 
     out.undated = <int32_t*>duplicate(source.undated, source.undated_count * sizeof(int32_t))
     out.teams = <Team*>duplicate(source.teams, source.team_count * sizeof(Team))
     out.undated_capacity, out.team_capacity = source.undated_count, source.team_count
+    out.groups = <Team*>duplicate(source.groups, source.group_count * sizeof(Team))
+    out.categories = <Category*>duplicate(source.categories, source.category_count * sizeof(Category))
+    out.tree.accounts = <Account*>duplicate(source.tree.accounts, source.tree.count * sizeof(Account))
+    out.group_capacity, out.category_capacity = source.group_count, source.category_count
+    out.tree.capacity = source.tree.count
+    copy_sorted_jobs(&out.young, &source.young)
+    copy_sorted_jobs(&out.deferred, &source.deferred)
     copy_sorted_jobs(&out.queue, &source.queue)
     copy_sorted_jobs(&out.running, &source.running)
     copy_sorted_jobs(&out.preemptible, &source.preemptible)

@@ -187,7 +187,7 @@ cdef int try_to_start(Cycle* cycle, int slot, const Allowance* allowance) except
     cdef Plan found
     cdef int answer
     step_patiently(&table.patience)
-    if allowance != NULL and covers_any(table.state, allowance, job.request, False):
+    if allowance != NULL and covers_any(allowance, job.request, False):
         allowance = NULL
     if table.windows.count:
         avoid_windows(&table.windows, table.state, job.team, table.now, ends, &query.allowed)

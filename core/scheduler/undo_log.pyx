@@ -5,11 +5,14 @@ from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, charge, drop, keep, mark_nodes, new_allocation
+from gangsched._core.scheduler.eligibility cimport keep_admitted, undo_admitted
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, FAILURE, FAIR, RUNNING, START, STOP, STOPPING, Decision, Job, UndoLog, count_ahead, end_on, let_go,
+    CLAIM, FAILURE, FAIR, MULTIFACTOR, RUNNING, START, STOP, STOPPING, Decision, Job, UndoLog, count_ahead, end_on,
+    let_go,
     list_running, make_room_to_run, queue_entry, tally, unlist_running,
 )
 from gangsched._core.scheduler.queue.cursor cimport share_wanted
+from gangsched._core.scheduler.queue.fair_tree cimport accrue
 from gangsched._core.scheduler.queue.sorted_jobs cimport remove
 from gangsched._core.support.memory cimport reserve
 
@@ -86,7 +89,7 @@ cdef void keep_pass(JobTable* table) noexcept nogil:
         if decision.kind == START:
             remove(&table.queue, queue_entry(table, decision.job))
             if table.order == FAIR and job.team >= 0:
-                share = share_wanted(table.state, job.request)
+                share = share_wanted(table, job.request)
                 table.teams[job.team].served += share
                 table.served += share
         if decision.cause == FAILURE:
@@ -95,6 +98,10 @@ cdef void keep_pass(JobTable* table) noexcept nogil:
         drop(decision.before.claim)
     for slot in table.undated[:table.undated_count]:
         table.jobs[slot].undated = -1
+    if table.admitted:
+        keep_admitted(table)
+    if table.order == MULTIFACTOR:
+        accrue(&table.tree, table.now)
     table.log.count = table.undated_count = 0
     table.log.spares_changed = table.passing = False
 
@@ -127,6 +134,7 @@ cdef void undo_pass(JobTable* table) noexcept nogil:
     while log.count:
         log.count -= 1
         undo(table, &log.decisions[log.count])
+    undo_admitted(table)
     if log.spares_changed:
         replace_spares(table.state, log.spares)
     table.now, table.policy.random, table.state.commits = log.now, log.random, log.commits

@@ -1,15 +1,15 @@
 """When a pass may decide something although the host has had no news."""
 
-from libc.math cimport INFINITY, nextafter
+from libc.math cimport nextafter
 from libc.stdint cimport INT64_MAX
 
 from gangsched._core.cluster.state cimport Availability, State, all_available
 from gangsched._core.placement.query cimport NO, Query, query_for
-from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, Job, has_direct_placements
-from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, entry_at, place_after
+from gangsched._core.scheduler.job_table cimport CUSTOM, FAIR, Job, has_direct_placements, has_work
+from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk
 from gangsched._core.scheduler.quota.allowance cimport fits_within
 from gangsched._core.scheduler.quota.limits cimport is_limited
-from gangsched._core.scheduler.quota.standing cimport fits_guarantee
+from gangsched._core.scheduler.quota.standing cimport fits_a_guarantee
 from gangsched._core.scheduler.timeline.windows cimport Window, avoid_windows, bars, next_window_end
 from gangsched._core.support.arena cimport Top
 from gangsched._core.support.interrupt cimport step_patiently
@@ -71,7 +71,7 @@ cdef int has_a_chance(JobTable* table, const Job* job) except -1 nogil:
     cdef Top top = state.arena.top
     cdef Availability vacant = all_available(state)
     cdef bint preempts = table.preemption and job.preempts and (
-        job.priority > table.lowest or (job.team >= 0 and fits_guarantee(table, job, &table.teams[job.team].usage))
+        job.priority > table.lowest or fits_a_guarantee(table, job)
     )
     cdef Query query = query_for(state, job.request, &vacant if preempts else &state.availability, NULL)
     step_patiently(&table.patience)
@@ -88,13 +88,14 @@ cdef int find_wake(JobTable* table, double* out) except -1 nogil:
     cdef double barred = INFINITY
     cdef bint chance = False
     out[0] = INFINITY
-    if not (table.queue.count or table.census.damaged or table.census.undersized or table.spares):
+    if not has_work(table):
         return 0
     if table.seen != table.state.changes:
         out[0] = table.now
         return 0
     if table.queue.count or (table.census.undersized and table.growth) or table.census.damaged:
         out[0] = next_window_end(&table.windows, table.now)
+    out[0] = min(out[0], next_alarm(table, table.now))
     find_lowest(table)
     for chunk in table.queue.chunks[:table.queue.chunk_count]:
         for entry in chunk.entries[:chunk.count]:
@@ -103,7 +104,7 @@ cdef int find_wake(JobTable* table, double* out) except -1 nogil:
             if job.claim != NULL:
                 out[0] = min(out[0], barred_from(table, job))
             chance = chance or (table.queue.count > 1 and has_a_chance(table, job))
-    if chance and (table.order == CUSTOM or (table.order == FAIR and table.decided)):
+    if chance and (table.order >= CUSTOM or (table.order == FAIR and table.decided)):
         out[0] = nextafter(table.now, INFINITY)
     elif chance:
         out[0] = min(out[0], barred, next_drift(table) if table.depth > 0 else INFINITY)

@@ -40,6 +40,9 @@ cdef int branch(Replay* out, const Replay* source, bint new_costs) except -1 nog
         if job.status == VACANT:
             continue
         job.request, job.team = request_of(out, job.tag), out.jobs.team[job.tag] if out.jobs.team else -1
+        job.category = out.jobs.category[job.tag] if out.jobs.category else -1
+        if out.slot_of != NULL:
+            out.slot_of[job.tag] = slot
         out.host.progress[slot].next_speed = 1
         if new_costs and job.status == WAITING:
             job.estimate = waiting_estimate(&out.host, job.tag, job.request, &out.host.progress[slot])

@@ -13,14 +13,19 @@ ctypedef struct Plain:
 # By row. A column that may be missing is NULL.
 ctypedef struct Jobs:
     Py_ssize_t count
-    const int64_t* order  # The rows by submit time.
+    const int64_t* order  # The rows by arrival, and each after those that it depends on.
     const double* submit
+    const double* arrival  # A job comes when it is submitted, or else with the last of those that it depends on.
     const int64_t* size
     const int32_t* gang  # Its number. Without these, a job takes `size` whole nodes.
     const int32_t* priority
     const int32_t* team
     const char* preemptible
     const char* shut_out  # By work that was placed before the replay, and stays throughout.
+    const double* eligible
+    const int32_t* category
+    const int64_t* first_awaited  # Where its rows begin in `awaited`. There is one more for the end.
+    const int64_t* awaited
 
 # Weight times seconds.
 ctypedef struct Unused:
@@ -32,6 +37,7 @@ ctypedef struct Replay:
     Host host
     Faults faults
     Py_ssize_t arrived
+    int32_t* slot_of  # By row, if there are dependencies. The slot may have been left since.
     # Requests are made when they are first needed. `compile` is called with a gang's number, and returns an address.
     Request** by_gang
     void* compile

@@ -4,10 +4,13 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from gangsched._core.cluster.request cimport plain_request
-from gangsched._core.scheduler.cycle cimport has_work, run_pass
-from gangsched._core.scheduler.job_table cimport CLAIM, FAILURE, Decision, JobTable
+from gangsched._core.scheduler.cycle cimport run_pass
+from gangsched._core.scheduler.eligibility cimport add_dependency, make_room_for_dependencies
+from gangsched._core.scheduler.job_table cimport CLAIM, FAILURE, MULTIFACTOR, VACANT, Decision, JobTable, has_work
 from gangsched._core.scheduler.news cimport Terms
+from gangsched._core.scheduler.queue.fair_tree cimport accrue
 from gangsched._core.scheduler.timeline.windows cimport next_window_end
+from gangsched._core.scheduler.waking cimport next_alarm
 from gangsched._core.simulator.faults cimport heal, next_fault, strike
 from gangsched._core.simulator.host cimport CONFIRM, EVENTS, admit, carry_out, find_speeds, handle
 from gangsched._core.simulator.runs cimport expect_runs
@@ -37,7 +40,26 @@ cdef Request* request_of(Replay* replay, int64_t row) except NULL nogil:
 
 
 cdef inline double next_submit(const Replay* replay) noexcept nogil:
-    return replay.jobs.submit[replay.jobs.order[replay.arrived]] if replay.arrived < replay.jobs.count else INFINITY
+    return replay.jobs.arrival[replay.jobs.order[replay.arrived]] if replay.arrived < replay.jobs.count else INFINITY
+
+
+cdef inline bint is_present(const Replay* replay, int64_t row) noexcept nogil:
+    cdef const JobTable* table = replay.host.table
+    cdef int slot = replay.slot_of[row]
+    return slot < table.slots and table.jobs[slot].status != VACANT and table.jobs[slot].tag == row
+
+
+cdef int admit_after_others(Replay* replay, int64_t row, Request* request, Terms* terms) except -1 nogil:
+    cdef const Jobs* jobs = &replay.jobs
+    cdef int64_t other
+    for other in jobs.awaited[jobs.first_awaited[row]:jobs.first_awaited[row + 1]]:
+        terms.awaited += is_present(replay, other)
+    make_room_for_dependencies(replay.host.table, terms.awaited)
+    replay.slot_of[row] = admit(&replay.host, row, request, terms)
+    for other in jobs.awaited[jobs.first_awaited[row]:jobs.first_awaited[row + 1]]:
+        if is_present(replay, other):
+            add_dependency(replay.host.table, replay.slot_of[row], replay.slot_of[other])
+    return 0
 
 
 cdef int submit_next(Replay* replay) except -1 nogil:
@@ -50,14 +72,18 @@ cdef int submit_next(Replay* replay) except -1 nogil:
     cdef Terms terms = Terms(
         0, jobs.submit[row], jobs.priority[row] if jobs.priority else 0, jobs.team[row] if jobs.team else -1,
         jobs.preemptible[row] if jobs.preemptible else True, True, False,
+        jobs.eligible[row] if jobs.eligible else -INFINITY, jobs.category[row] if jobs.category else -1, 0,
     )
+    if jobs.first_awaited:
+        return admit_after_others(replay, row, request, &terms)
     return admit(&replay.host, row, request, &terms)
 
 
 cdef inline double next_opening(const Replay* replay) noexcept nogil:
-    """When a window ends that a job may be waiting for."""
+    """When a window ends that a job may be waiting for, or a job's own time comes."""
     cdef const JobTable* table = replay.host.table
-    return next_window_end(&table.windows, replay.now) if table.windows.count and has_work(table) else INFINITY
+    cdef double time = next_alarm(table, replay.now) if table.deferred.count or table.young.count else INFINITY
+    return min(time, next_window_end(&table.windows, replay.now)) if table.windows.count and has_work(table) else time
 
 
 cdef inline bint is_busy(const Replay* replay) noexcept nogil:
@@ -68,7 +94,7 @@ cdef bint is_over(const Replay* replay) noexcept nogil:
     cdef const JobTable* table = replay.host.table
     if is_busy(replay) or replay.unsettled:
         return False
-    if table.queue.count and min(next_opening(replay), replay.due) < INFINITY:
+    if (table.queue.count or table.deferred.count) and min(next_opening(replay), replay.due) < INFINITY:
         return False
     # Even a fault can let a job start, by moving a spare or by setting the job before it aside.
     if table.queue.count and (replay.faults.open or replay.faults.seen < replay.faults.count):
@@ -159,7 +185,10 @@ cdef inline int settle(Replay* replay) except -1 nogil:
         # A job's end may be known only once it has its nodes. Where short cuts bear on `again`, they must not decide
         # whether a pass at this instant sees that.
         if not (table.again or (table.news != news and (table.depth > 1 or has_speeds or not table.all_plain))):
-            break
+            if table.met < 0:  # Or else a job has been given up, and others waited for it.
+                break
+    if table.order == MULTIFACTOR:
+        accrue(&table.tree, replay.now)
     return 0
 
 

@@ -3,4 +3,7 @@
 from gangsched._core.scheduler.job_table cimport JobTable
 
 # Writes for each slot the time at which its job would next start, or infinity. It uses the table and its cluster up.
-cdef int forecast(JobTable* table, double now, double* starts) except -1 nogil
+#
+# If the reservations are not themselves the answer, it plays the queue forward with no more than `depth` of them.
+# It returns whether that was fewer than the table's.
+cdef int forecast(JobTable* table, double now, int depth, double* starts) except -1 nogil

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from gangsched._core.cluster.state cimport State, release
 from gangsched._core.scheduler.cycle cimport run_pass
 from gangsched._core.scheduler.job_table cimport (
-    FAIR, START, STOPPING, WAITING, Decision, Job, has_direct_placements, has_leavers,
+    FAIR, HELD, START, STOPPING, WAITING, Decision, Job, has_direct_placements, has_leavers, note_news,
 )
 from gangsched._core.scheduler.news cimport confirm, finish
 from gangsched._core.scheduler.preemption.victims cimport list_preemptible
@@ -15,6 +15,7 @@ from gangsched._core.scheduler.timeline.reserving cimport could_ever_start, rese
 from gangsched._core.scheduler.timeline.timeline cimport Reservation, Timeline, open_timeline
 from gangsched._core.scheduler.timeline.windows cimport next_window_end
 from gangsched._core.scheduler.undo_log cimport keep_pass
+from gangsched._core.scheduler.waking cimport next_alarm
 from gangsched._core.support.arena cimport empty
 from gangsched._core.support.interrupt cimport Patience, step_patiently
 
@@ -81,6 +82,8 @@ cdef int keeps_to_its_plan(JobTable* table) except -1 nogil:
         return False
     if table.quotas or table.spares or table.census.first >= 0 or has_direct_placements(table):
         return False
+    if table.deferred.count or table.dependency_count:
+        return False
     if not table.preemption:
         return True
     cdef int priority = table.queue.chunks[0].entries.priority
@@ -118,19 +121,25 @@ cdef int read_reservations(Forecast* run) except -1 nogil:
     return True
 
 
-cdef int forecast(JobTable* table, double now, double* starts) except -1 nogil:
-    cdef Forecast run = Forecast(table, now, starts, table.queue.count, Patience(0, 0), INFINITY)
+cdef int forecast(JobTable* table, double now, int depth, double* starts) except -1 nogil:
+    cdef Forecast run = Forecast(table, now, starts, 0, Patience(0, 0), INFINITY)
     cdef int slot
     for slot in range(table.slots):
-        starts[slot] = NAN if table.jobs[slot].status == WAITING and not table.jobs[slot].held else INFINITY
+        starts[slot] = NAN if table.jobs[slot].status == WAITING and not table.jobs[slot].aside & HELD else INFINITY
+        run.left += isnan(starts[slot])
     if has_direct_placements(table):
         run.direct_end = now + table.default_estimate
     bring_news(&run)
     settle(&run)
     if run.left and keeps_to_its_plan(table) and read_reservations(&run):
         run.left = 0
+    cdef bint shallower = depth < min(table.depth, run.left)
+    if shallower:
+        table.depth = depth
+        note_news(table)
     while run.left:
         run.now = min(first_end(table), run.direct_end, next_window_end(&table.windows, run.now))
+        run.now = min(run.now, next_alarm(table, table.now))
         if run.now == INFINITY:
             break
         bring_news(&run)
@@ -138,4 +147,4 @@ cdef int forecast(JobTable* table, double now, double* starts) except -1 nogil:
     for slot in range(table.slots):
         if isnan(starts[slot]):
             starts[slot] = INFINITY
-    return 0
+    return shallower

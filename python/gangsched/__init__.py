@@ -16,6 +16,8 @@ from gangsched._core import Batch, NodeSet, Placement
 from gangsched._core import c_api_table as _c_api_table
 from gangsched._model.faults import Checkpoints, Faults
 from gangsched._model.gang import Gang
+from gangsched._model.limit import Limit
+from gangsched._model.multifactor import Multifactor
 from gangsched._model.node import Node
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
@@ -51,6 +53,8 @@ _ELSEWHERE = {
     "read_cluster": "gangsched.formats",
     "read_faults": "gangsched.formats._fault_logs",
     "read_services": "gangsched.formats",
+    "Site": "gangsched.formats._site",
+    "read_site": "gangsched.formats._site",
     "read_trace": "gangsched.formats",
     "save": "gangsched.formats._saved",
     "size": "gangsched._compare.sizing",
@@ -66,6 +70,7 @@ if _typing.TYPE_CHECKING:
     from gangsched.formats import read_cluster, read_services, read_trace
     from gangsched.formats._fault_logs import read_faults
     from gangsched.formats._saved import load, save
+    from gangsched.formats._site import Site, read_site
 else:
 
     def __getattr__(name: str) -> object:
@@ -89,6 +94,8 @@ __all__ = [
     "Gang",
     "JobStatus",
     "LeastFragmentation",
+    "Limit",
+    "Multifactor",
     "Node",
     "NodeSet",
     "Optimum",
@@ -100,6 +107,7 @@ __all__ = [
     "Scheduler",
     "Share",
     "Simulation",
+    "Site",
     "Sizing",
     "Trace",
     "VictimView",
@@ -115,6 +123,7 @@ __all__ = [
     "read_cluster",
     "read_faults",
     "read_services",
+    "read_site",
     "read_trace",
     "save",
     "show_config",

@@ -37,6 +37,7 @@ __all__ = [
     "queue_length",
     "spanning",
     "utilization",
+    "versus_recorded",
     "waits_by_nodes",
     "waits_by_size",
     "watch_bytes",
@@ -197,6 +198,30 @@ def waits_by_size(results: Subject, *, statistic: str = "mean", ax: Axes | None 
         >>> ax = plot.waits_by_size(result, statistic="p99")
     """
     return draw.waits_by_size(_some(totals(results)), statistic, ax)
+
+
+def versus_recorded(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Draws a replay's mean wait beside the log's, by the time at which jobs were submitted.
+
+    Args:
+        result: One replay, of a trace that has recorded starts.
+        ax: The axes to draw on. The default is a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        TypeError: `result` is not a `Result`.
+        ValueError: The trace has no `recorded_start`.
+
+    Examples:
+        >>> from gangsched import plot
+        >>> trace = gs.Trace([0, 0], [60, 60], [1, 1], recorded_start=[10, 90])
+        >>> plot.versus_recorded(gs.simulate(gs.Cluster.uniform(1), trace)).get_ylabel()
+        'mean wait'
+    """
+    _checks.instance("result", result, Result)
+    return draw.versus_recorded(result, ax)
 
 
 def gpu_hours(results: Subject, *, ax: Axes | None = None) -> Axes:

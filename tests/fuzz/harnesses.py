@@ -4,11 +4,13 @@ Anything that it raises is a finding. Nothing here needs atheris.
 """
 
 import hashlib
+import io
 import math
 import pickle
 import re
 import unicodedata
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ import numpy as np
 import gangsched as gs
 from gangsched._model.quantities import LARGEST, from_units, to_units
 from gangsched._model.selectors import parse_selector, parse_taint
+from gangsched.cli import main
 from gangsched.formats.slurm._hostlist import expand
 
 SEEDS = Path(__file__).with_name("seeds")
@@ -147,6 +150,25 @@ def clusters(data, path):
     return cluster is not None
 
 
+def sites(data, path):
+    """Beside a good slurm.conf, unless it is one."""
+    path.write_bytes(data)
+    beside = [str(SEEDS / "sites" / "slurm.conf")] * (b"ClusterName" not in data)
+    if (site := attempt(gs.read_site, *beside, str(path))) is None:  # The fault may be shown in either file.
+        return False
+    gs.simulate(site.cluster, gs.Trace([0], [1], [1]), **site.options)
+    return True
+
+
+def queues(data, path):
+    path.write_bytes(data)
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+        status = main(["forecast", str(path), str(SEEDS / "sites" / "slurm.conf")])
+    if status:
+        _check_refusal(ValueError(errors.getvalue().removesuffix("\n")), ())
+    return not status
+
+
 def services(data, path):
     path.write_bytes(data)
     if (found := attempt(gs.read_services, path)) is not None:
@@ -168,7 +190,7 @@ def sealed(body, version=1):
 
 def saved(data, path):
     """Data that starts like JSON gets a right first line, so that the fuzzer gets behind the checksum."""
-    files = [sealed(data, version) for version in (1, 2)] if data.startswith(b"{") else [data]
+    files = [sealed(data, version) for version in (1, 4)] if data.startswith(b"{") else [data]
     return sum(_loads_and_steps(file, path) for file in files) > 0
 
 
@@ -188,6 +210,7 @@ def _loads_and_steps(data, path):
 
 
 _ALL = selectors, taints, quantities, nodesets, hostlists, traces, faults, clusters, services, capacity, saved
+_ALL += sites, queues
 HARNESSES = {harness.__name__: harness for harness in _ALL}
 
 

@@ -12,6 +12,8 @@ SAMPLE_2 = Path(__file__).with_name("version-2.gangsched")
 SEQUEL_2 = Path(__file__).with_name("version-2-sequel.json")
 SAMPLE_3 = Path(__file__).with_name("version-3.gangsched")
 SEQUEL_3 = Path(__file__).with_name("version-3-sequel.json")
+SAMPLE_4 = Path(__file__).with_name("version-4.gangsched")
+SEQUEL_4 = Path(__file__).with_name("version-4-sequel.json")
 
 
 def go_on(s):

@@ -106,7 +106,7 @@ def test_every_cut_and_every_changed_byte_is_refused(path):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"gangsched-state 4 anything", "version 4, but .* upgrade"),
+        (b"gangsched-state 5 anything", "version 5, but .* upgrade"),
         (DATA + b"\n", "altered"),
         (DATA.replace(b"\n", b"\r\n"), "line ends"),
         (DATA.decode().encode("utf-16"), "encoding"),

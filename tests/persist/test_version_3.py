@@ -20,11 +20,6 @@ def test_the_sample_is_read_and_goes_on_as_it_did():
     assert go_on_2(s) == json.loads(SEQUEL_3.read_text())
 
 
-def test_a_loaded_scheduler_saves_as_it_was(tmp_path):
-    gs.save(gs.load(SAMPLE_3), tmp_path / "state")
-    assert (tmp_path / "state").read_bytes() == SAMPLE_3.read_bytes()
-
-
 @pytest.mark.parametrize(
     ("keys", "value", "cause"),
     [

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tests.property.machine import randoms
+from tests.property.site_world import SiteWorld
 from tests.property.world import OPERATIONS, World
 
 
-def run(seed, operations=100):
+def run(seed, operations=100, kind=World):
     """Returns how often the model saw each thing."""
     rng = random.Random(seed)
-    world = World(rng)
+    world = kind(rng)
     # A host that never does some things reaches states that a host of all trades seldom does.
     rarity = rng.choice([0, 0.3, 0.7])
     weights = [weight * (weight > 5 or rng.random() >= rarity) for weight in OPERATIONS.values()]
@@ -27,7 +28,7 @@ def run(seed, operations=100):
                 world.check()
         world.drain()
     except Exception as error:
-        error.add_note(f"run({seed}, {operations}) replays this")
+        error.add_note(f"run({seed}, {operations}, {kind.__name__}) replays this")
         raise
     return world.rules.seen
 
@@ -55,15 +56,26 @@ def test_seeded_hosts_meet_every_kind_of_decision():
     assert seen["settled"] > 2 * seen["unsettled"]
 
 
+def test_seeded_sites_meet_their_own_rules():
+    seen = sum((run(seed, kind=SiteWorld) for seed in range(12)), Counter())
+    assert all(seen[each] for each in ("entitled from above", "capped", "rationed", "limit reserved")), seen
+    assert seen["settled"] > seen["unsettled"]
+
+
+@pytest.mark.slow
+def test_more_seeded_sites():
+    assert sum((run(seed, kind=SiteWorld) for seed in range(12, 100)), Counter())["entitled from above"] > 20
+
+
 @pytest.mark.slow
 def test_many_more_seeded_hosts():
     assert sum(map(run, range(35, 500)), Counter())["backfill"] > 100
 
 
 class Contention(RuleBasedStateMachine):
-    @initialize(rng=randoms)
-    def start(self, rng):
-        self.world = World(rng)
+    @initialize(rng=randoms, kind=st.sampled_from([World, World, SiteWorld]))
+    def start(self, rng, kind):
+        self.world = kind(rng)
 
     @rule(operations=st.lists(st.sampled_from(list(OPERATIONS)), min_size=1, max_size=4))
     def operate(self, operations):

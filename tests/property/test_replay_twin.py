@@ -43,6 +43,14 @@ def some_case(seed):
         "grow": rng.random() < 0.85,
         "grace_period": rng.choice([0, 0, 3, 20]),
     }
+    if seed % 3 == 0:
+        options |= draws.random_site(rng, len(nodes))
+        trace = trace.replace(
+            after=[rng.sample(range(row), min(row, rng.choice([0, 0, 0, 2]))) for row in range(jobs)],
+            eligible=trace.submit + rng.choices([0, 0, 0, 7], k=jobs),
+            user=rng.choices("uv", k=jobs),
+            qos=rng.choices(["high", "low"], k=jobs),
+        )
     return cluster, trace, options
 
 

@@ -23,8 +23,8 @@ from tests.property.machine import (
 from tests.property.twins import Twins, claims_of, plain
 from tests.reference.ledger import Job, nodes_in, nodes_of
 from tests.reference.scheduler import ModelScheduler
+from tests.reference.scopes import QuotaSpec, covers, minus
 from tests.reference.specs import GangSpec, NodeSpec
-from tests.reference.teams import covers, minus
 
 MOST_JOBS = 13
 ESTIMATES = [None, 0, 1, 2, 3, 5, 8, 30]
@@ -42,6 +42,25 @@ def quota(rng):
     if guaranteed and rng.randrange(5) == 0:
         guaranteed = {"gpu": amount, "cpu": amount}
     return guaranteed, shapes.sometimes(rng, {resource: amount + rng.choice([0, 4, 9])}, 3, {})
+
+
+def quota_of(fields):
+    spec = QuotaSpec(*fields)
+    pools = {
+        f"model={name[0]}": gs.Quota(limit={name[1]: n})
+        for name, n in spec.limit.items()
+        if isinstance(name, tuple)
+    }
+    limit = {name: n for name, n in spec.limit.items() if isinstance(name, str)}
+    return gs.Quota(
+        spec.guarantee,
+        limit=limit,
+        parent=spec.parent,
+        weight=spec.weight,
+        lend=spec.lend,
+        pools=pools,
+        max_jobs=spec.max_jobs,
+    )
 
 
 class Troubled:
@@ -62,6 +81,9 @@ def newest_first(view):
 
 
 class World:
+    teams = tuple(TEAMS)
+    orders = "fifo", "fifo", "shortest", "fair", None
+
     def __init__(self, rng):
         self.rng, self.now, self.names = rng, 0, count()
         self.uniform = rng.randrange(2) == 0
@@ -69,7 +91,7 @@ class World:
             [shapes.simple, shapes.whole, shapes.gang, shapes.gang, shapes.roles, shapes.loose_roles]
         )
         self.favourite = shapes.sometimes(rng, shapes.sharing, 4, self.favourite)
-        self.order = rng.choice(["fifo", "fifo", "shortest", "fair", None])
+        self.order = rng.choice(self.orders)
         # The rules give no fair share to a request for a resource that the cluster has never had.
         first = NodeSpec({"gpu": 4, "cpu": 6} | ({"disk": 2} if self.order == "fair" else {}))
         nodes = [first, *(self.new_node() for _ in range(rng.randint(4, 9)))]
@@ -79,7 +101,7 @@ class World:
         self.cluster.remove(gone)
         self.model.remove(gone)
         self.marks = {"failed": set(), "cordoned": set(), "preflight": set()}
-        quotas = shapes.sometimes(rng, {team: quota(rng) for team in TEAMS}, 2, {})
+        quotas = self.draw_quotas()
         self.preflight = rng.randrange(3) == 0
         policy = shapes.policy(rng)
         options = {
@@ -91,17 +113,34 @@ class World:
             "spares": rng.choice([0, 0, 0, 1, 2, [len(gone) + 1, len(gone) + 3]]),
         }
         order = self.order or (lambda job: -job.name)
-        self.rules = ModelScheduler(self.model, policy=policy, order=order, quotas=quotas, **options)
+        for_core, for_model = self.more_rules()
+        self.rules = ModelScheduler(
+            self.model, policy=policy, quotas=quotas, **options, **{"order": order} | for_model
+        )
         options |= {
             "order": self.order or Troubled(newest_first),
             "victims": options["victims"] or Troubled(newest_first),
             "policy": Troubled(policy) if callable(policy) else policy,
-            "quotas": {team: gs.Quota(least, limit=most) for team, (least, most) in quotas.items()} or None,
+            "quotas": {team: quota_of(fields) for team, fields in quotas.items()} or None,
             "preflight": self.preflight,
             "rng": 0,
+            **for_core,
         }
         self.twins = Twins(gs.Scheduler(self.cluster, **options), **options)
         self.scheduler, self.cluster = self.twins.mirrored()
+
+    def draw_quotas(self):
+        return shapes.sometimes(self.rng, {team: quota(self.rng) for team in self.teams}, 2, {})
+
+    def redrawn_quota(self, team):
+        return quota(self.rng)
+
+    def more_rules(self):
+        """For the core, and for the model."""
+        return {}, {}
+
+    def waiting_terms(self):
+        return {"held": self.rng.randrange(15) == 0}
 
     def new_node(self):
         node = shapes.node(self.rng)
@@ -127,7 +166,7 @@ class World:
         options = {
             "estimate": rng.choice(ESTIMATES),
             "priority": rng.choice(PRIORITIES),
-            "team": rng.choice([*TEAMS, None]),
+            "team": rng.choice([*self.teams, None]),
             "preemptible": rng.randrange(6) > 0,
             "preempts": rng.randrange(8) > 0,
         }
@@ -138,15 +177,15 @@ class World:
     def submit(self):
         self.end(list(self.rules.jobs.values())[:-MOST_JOBS])
         for _ in range(self.rng.randint(1, 3)):
-            (name, gang, options), held = self.new_job(), self.rng.randrange(15) == 0
-            self.scheduler.submit(name, gang.build(), held=held, **options)
-            self.rules.submit(name, gang, held=held, **options)
+            (name, gang, options), terms = self.new_job(), self.waiting_terms()
+            self.scheduler.submit(name, gang.build(), **terms, **options)
+            self.rules.submit(name, gang, **terms, **options)
 
     def update_job(self):
         values = {
             "priority": PRIORITIES,
             "estimate": ESTIMATES,
-            "team": [*TEAMS, None],
+            "team": [*self.teams, None],
             "held": [False, True],
             "checkpointed": [self.now - 1, self.now],
         }
@@ -161,16 +200,18 @@ class World:
             self.rules.update(job.name, held=False)
 
     def set_quota(self):
-        team, (least, most) = self.rng.choice(TEAMS), quota(self.rng)
-        self.scheduler.set_quota(team, gs.Quota(least, limit=most))
-        self.rules.teams.quotas[team] = least, most
+        fields = self.redrawn_quota(team := self.rng.choice(self.teams))
+        self.scheduler.set_quota(team, quota_of(fields))
+        self.rules.teams.quotas[team] = fields
 
     def reserve_or_unreserve(self):
         name = self.rng.choice(["upgrade", "course"])
         if self.rules.windows.pop(name, None):
             self.scheduler.unreserve(name)
         else:
-            self.rules.windows[name], reservation = some_window(self.rng, self.model.nodes, self.now, TEAMS)
+            self.rules.windows[name], reservation = some_window(
+                self.rng, self.model.nodes, self.now, self.teams
+            )
             self.scheduler.reserve(name, reservation)
 
     def claimed(self):
@@ -179,8 +220,9 @@ class World:
     def adopt(self):
         (name, gang, options), teams = self.new_job(), self.rules.teams
         placement, members = some_seats(self.rng, self.model, gang)
-        used = teams.usage(options["team"]) + teams.charge(Job(name, gang, 0, 0), placement)
-        within = all(left >= 0 for left in minus(teams.limit(options["team"]), used).values())
+        charge = teams.charge(Job(name, gang, 0, 0), placement)
+        lefts = [minus(teams.limit(team), teams.usage(team) + charge) for team in teams.path(options["team"])]
+        within = all(left >= 0 for each in lefts for left in each.values())
         with refused_unless(adoptable(self.model, gang, placement) and within):
             self.scheduler.adopt(name, gang.build(), members, started=self.now - 1, **options)
             self.rules.adopt(name, gang, placement, self.now - 1, **options)
@@ -360,11 +402,17 @@ class World:
         """On mixed hardware, only a gang without constraints is sure to find nodes within its team's limit."""
         rules, teams = self.rules, self.rules.teams
         self.model.cordoned |= rules.spare_nodes
-        if not (limit := teams.limit(job.team)) or not rules.could_ever_start(job):
+        if job.ineligible:
+            return False
+        if not (limit := teams.whole_limit(job)) or not rules.could_ever_start(job):
             return rules.could_ever_start(job)
         ways = rules.extensions(job, [[] for _ in job.least], job.least, rules.barred(job))
         answers = {covers(limit, teams.charge(job, way)) for way in ways}
-        sure = len(job.least) == 1 and self.model.only_role(job.gang).anywhere
+        sure = (
+            len(job.least) == 1
+            and all(isinstance(name, str) for name in limit)
+            and self.model.only_role(job.gang).anywhere
+        )
         return True in answers and (sure or False not in answers)
 
     def check_job(self, job):
@@ -374,17 +422,19 @@ class World:
         )
         assert (status.state, status.estimate) == (state, None if job.estimate == inf else job.estimate)
         assert status.submitted == (None if job.submitted == inf else job.submitted)
-        for name in ("priority", "team", "started", "preemptible", "preempts", "held"):
+        for name in ("priority", "team", "started", "preemptible", "preempts", "held", "user", "qos"):
             assert getattr(status, name) == getattr(job, name)
         if job.team:
             usage = {name: used for name, used in scheduler.usage(job.team).items() if used}
-            assert usage == self.rules.teams.usage(job.team)
+            assert usage == {k: n for k, n in self.rules.teams.usage(job.team).items() if isinstance(k, str)}
+        assert set(status.after) == job.awaited
 
     def check(self):
         self.check_jobs_and_nodes()
         if self.order:
             self.rules.fair_ties = pending = self.scheduler.pending
-            assert [name for name in pending if not self.rules.jobs[name].held] == self.rules.pending
+            aside = {job.name for job in self.rules.jobs.values() if job.held or job.ineligible}
+            assert [name for name in pending if name not in aside] == self.rules.pending
 
     def check_jobs_and_nodes(self):
         scheduler, rules = self.scheduler, self.rules

@@ -24,6 +24,12 @@ class Job:
     preempts: bool = True
     held: bool = False
     submitted: float = inf  # Until the next pass, unless the host gave a time.
+    user: str | None = None
+    qos: str | None = None
+    awaited: set = field(default_factory=set)
+    dependent: bool = False  # From its submit until the pass that makes it eligible.
+    eligible: float = -inf
+    ineligible: bool = False
     started: float | None = None
     checkpointed: float = -inf
     placement: list | None = None
@@ -135,8 +141,12 @@ class Ledger:
 
     # The host's calls.
 
-    def submit(self, name, gang, estimate=None, **terms):
-        self.jobs[name] = Job(name, gang, next(self.serials), inf)
+    def submit(self, name, gang, estimate=None, after=(), eligible=None, **terms):
+        job = self.jobs[name] = Job(
+            name, gang, next(self.serials), inf, awaited=set(after), dependent=bool(after)
+        )
+        job.eligible = -inf if eligible is None else eligible
+        job.ineligible = job.dependent or job.eligible > self.now
         self.update(name, estimate=estimate, **terms)
 
     def update(self, name, **changes):
@@ -159,6 +169,8 @@ class Ledger:
 
     def finish(self, name):
         job = self.jobs.pop(name)
+        for other in self.jobs.values():
+            other.awaited.discard(name)
         if job.placement:
             self.newest_finished = max(self.newest_finished, job.serial)
         self.move(job, None, None)
@@ -182,6 +194,12 @@ class Ledger:
     @property
     def running(self):
         return {job.name: job.placement for job in self.having("placement")}
+
+    def admit_eligible(self):
+        for job in self.having("ineligible"):
+            if not job.awaited and job.eligible <= self.now:
+                job.eligible = self.now if job.dependent else job.eligible
+                job.ineligible = job.dependent = False
 
     def is_overdue(self, job):
         """Whether a job that was submitted after it has run and finished."""

@@ -1,10 +1,9 @@
 """One job's try at preemption. It stops jobs of lower standing, if it then fits and would not fit without that."""
 
-from collections import Counter
 from math import inf
 
 from tests.reference.ledger import nodes_of
-from tests.reference.teams import covers
+from tests.reference.scopes import covers, least_of
 from tests.reference.timeline import UnsettledError
 
 
@@ -12,22 +11,34 @@ class Preemption:
     def __init__(self, model, job, entitled, allowance):
         """`entitled` is the tier that the job's entitlement gives it, and `allowance` keeps it there."""
         self.model, self.job, self.teams, self.timeline = model, job, model.teams, model.timeline
-        running = [each for each in model.having("placement") if each.preemptible and not each.owes]
+        running = [
+            each
+            for each in model.having("placement")
+            if each.preemptible and not (each.owes or model.is_young(each))
+        ]
         running = [
             each for each in running if each not in model.touched
         ]  # A job gets one decision in a pass.
         self.shrinkable = [each for each in running if self.teams.may_shrink(job, each, entitled)]
         self.stoppable = [each for each in self.shrinkable if self.teams.may_stop(job, each, entitled)]
-        outlook = self.teams.outlook(job.team)
-        self.allowance = allowance if entitled else self.teams.allowance(job.team, inf, soon=True)
-        # Its own team's victims free the limit, unless a job that has reserved the limit counts on their ends.
-        self.frees_limit_after = inf if entitled else -inf if outlook.spare is None else outlook.limit_time
+        guarantor = self.teams.above(job, (entitled + 1) // 2) if entitled else None
+        self.within, self.guarantor = allowance or {}, guarantor
+        # Victims free the limits above the guarantee, unless a job that has reserved one counts on their ends.
+        self.freeable = self.teams.limited(job, beyond=guarantor)
+        outlooks = [self.teams.outlook(scope) for scope in self.freeable]
+        self.frees_after = max((each.limit_time for each in outlooks if each.spare is not None), default=-inf)
+        self.gone = {}  # The victims so far, whom the ledger already shows leaving.
+        self.allowance = self.allowance_without({})
+
+    def allowance_without(self, leaving):
+        """`leaving` has the members that each victim gives up."""
+        shares = [each for each in leaving if not set(self.freeable).isdisjoint(self.teams.scopes(each))]
+        freed = {each: leaving[each] for each in shares if each.ends > self.frees_after}
+        soon = self.teams.allowance_soon(self.job, inf, beyond=self.guarantor, freed=freed, ignored=self.gone)
+        return least_of(self.within, soon)
 
     def allows(self, charge, leaving):
-        """`leaving` has the members that each victim gives up."""
-        own = [each for each in leaving if each.team == self.job.team and each.ends > self.frees_limit_after]
-        freed = sum((self.teams.charge(each, leaving[each]) for each in own), Counter())
-        return covers({name: left + freed[name] for name, left in self.allowance.items()}, charge)
+        return covers(self.allowance_without(leaving), charge)
 
     def fits_without(self, victims, avoid=frozenset()):
         model, job = self.model, self.job
@@ -62,7 +73,7 @@ class Preemption:
     def run(self):
         """Returns whether the job gets a claim."""
         model, job, timeline = self.model, self.job, self.timeline
-        if not self.shrinkable:
+        if not self.shrinkable or self.teams.is_capped(job):
             return False
         ahead = [each for each in timeline.reservations if each.nodes & model.cluster.usable(job.gang)]
         if not ahead and all(list(map(len, each.placement)) == each.least for each in self.shrinkable):
@@ -93,7 +104,7 @@ class Preemption:
 
     def evict_for(self, claim):
         """Follows the core's decisions until they have made room for the claim."""
-        model, job, leaving = self.model, self.job, {}
+        model, job, leaving = self.model, self.job, self.gone
         while not (model.claim_stands(job, claim) and self.allows(self.teams.charge(job, claim), leaving)):
             assert model.next_is_eviction(), "a claim on room that is not being freed"
             victim = model.jobs[model.decisions[0][2]]

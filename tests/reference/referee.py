@@ -4,13 +4,15 @@ from collections import Counter
 from math import inf
 
 from tests.reference.ledger import Ledger, less, nodes_of
-from tests.reference.teams import Teams, covers
+from tests.reference.scopes import covers
+from tests.reference.teams import Teams
 
 
 class Referee(Ledger):
-    def __init__(self, cluster, quotas, default_estimate):
+    def __init__(self, cluster, quotas, limits, default_estimate, min_runtime):
         super().__init__(cluster, default_estimate)
-        self.teams, self.seen, self.touched = Teams(self, quotas), Counter(), set()
+        self.teams, self.seen, self.touched = Teams(self, quotas, limits), Counter(), set()
+        self.min_runtime = min_runtime
 
     def apply(self, kind, reason, name, placement):
         job = self.jobs[name]
@@ -21,19 +23,25 @@ class Referee(Ledger):
         self.seen[kind, reason] += 1
 
     def take(self, job, placement, kept=None):
-        surplus, limit = job.surplus, self.teams.limit(job.team)
-        before = self.teams.usage(job.team) if limit else {}
+        teams, surplus = self.teams, job.surplus
+        before = {scope: teams.taken(scope, job, teams.usage) for scope in teams.limited(job)}
         self.cluster.held[job.name] = job.holds(surplus)
         assert self.cluster.allows(job.gang, placement, self.barred(job, end=job.ends), kept)
         self.move(job, placement, surplus)
-        for name, most in limit.items():
-            assert self.teams.usage(job.team)[name] <= max(most, before[name]), (
-                "it takes a team over its limit"
-            )
+        for scope, used in before.items():
+            for name, most in teams.limit(scope).items():
+                assert teams.taken(scope, job, teams.usage)[name] <= max(most, used[name]), (
+                    "it passes a limit"
+                )
+
+    def is_young(self, job):
+        return self.min_runtime and self.now < job.started + self.min_runtime
 
     def start_for_room(self, job, placement):
         assert not job.placement
         assert not job.held
+        assert not job.ineligible
+        assert job.claim or not self.teams.is_capped(job)
         job.started, job.claim = self.now, None
         self.take(job, placement)
 
@@ -50,7 +58,7 @@ class Referee(Ledger):
     def surely_extends(self, job, kept, wanted):
         """Whether there is a way to add so many members, and the team's limit has no say in which."""
         ways = self.extensions(job, kept, wanted, self.barred(job, end=job.ends))
-        if not (allowance := self.teams.allowance(job.team, job.ends)):
+        if not (allowance := self.teams.allowance(job, job.ends)):
             return any(ways)
         held = self.teams.charge(job, job.placement)
         allowance = {name: max(left, 0) + held[name] for name, left in allowance.items()}
@@ -100,10 +108,12 @@ class Referee(Ledger):
 
     def stop_for_preemption(self, job, placement):
         assert job.preemptible
+        assert not self.is_young(job)
         self.stop(job, placement)
 
     def resize_for_preemption(self, job, placement):
         assert job.preemptible
+        assert not self.is_young(job)
         self.shrink(job, placement)
 
     def stop(self, job, placement):
@@ -129,5 +139,5 @@ class Referee(Ledger):
                 for r, m in zip(roles, claim, strict=True)
             )
             and self.cluster.admits(self.soon(), job.holds(claim))
-            and covers(self.teams.allowance(job.team, -inf, soon=True), self.teams.charge(job, claim))
+            and covers(self.teams.allowance_soon(job, -inf), self.teams.charge(job, claim))
         )

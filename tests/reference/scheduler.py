@@ -4,19 +4,22 @@ The rules say who starts and who is stopped, but often leave the nodes to a heur
 decisions as it goes. Where the rules settle a decision, the core's next one must be that. Where they do not, it must
 be legal, and the model carries on from it.
 
-teams.py has standing, guarantees and limits, timeline.py the reservations, preemption.py the victims, and referee.py
-what is legal.
+teams.py has standing and guarantees, scopes.py the limits, timeline.py the reservations, preemption.py the victims, and
+referee.py what is legal.
 """
 
 from collections import Counter, deque
 from dataclasses import replace
+from itertools import product
 from math import inf
 
 from tests.reference import policies
 from tests.reference.ledger import nodes_in, nodes_of
+from tests.reference.multifactor import ModelMultifactor
 from tests.reference.preemption import Preemption
 from tests.reference.referee import Referee
-from tests.reference.teams import BORROWING, covers
+from tests.reference.scopes import WHOLE, covers, least_of
+from tests.reference.teams import BORROWING
 from tests.reference.timeline import Timeline, UnsettledError, is_plain
 
 DEPTHS = {"greedy": 0, "none": 0, "easy": 1, "conservative": inf}
@@ -31,6 +34,8 @@ class ModelScheduler(Referee):
         *,
         order="fifo",
         quotas=(),
+        limits=(),
+        min_runtime=0,
         preemption=True,
         default_estimate=None,
         grow=True,
@@ -38,7 +43,7 @@ class ModelScheduler(Referee):
         victims="lowest",
     ):
         """With `victims` None, the newest names go first."""
-        super().__init__(cluster, quotas, default_estimate)
+        super().__init__(cluster, quotas, limits, default_estimate, min_runtime)
         self.depth, self.strict, self.greedy = (
             DEPTHS.get(backfill, backfill),
             backfill == "none",
@@ -65,8 +70,12 @@ class ModelScheduler(Referee):
             set(),
             [],
         )
+        self.left = set()  # The jobs that this pass has left waiting.
         for job in self.jobs.values():
             job.submitted = now if job.submitted == inf else job.submitted
+        self.admit_eligible()
+        if scored := isinstance(self.order, ModelMultifactor):
+            self.order.advance(now)
         queue, unready = self.queue(), self.cluster.cordoned
 
         self.cluster.cordoned = unready | self.spare_nodes
@@ -85,7 +94,9 @@ class ModelScheduler(Referee):
             self.seen["unsettled"] += 1
         assert not self.decisions, "the rules call for no more decisions"
         assert self.claims == {job.name: job.claim for job in self.having("claim")}
-        self.cluster.cordoned = unready
+        self.cluster.cordoned, self.teams.outlooks = unready, {}
+        if scored:
+            self.order.note_holdings(self)
 
     def next_is(self, kind=None, reason=None, name=None):
         wanted = kind, reason, name
@@ -102,7 +113,13 @@ class ModelScheduler(Referee):
     # The order.
 
     def queue(self):
-        waiting = sorted((j for j in self.jobs.values() if not (j.placement or j.held)), key=lambda j: j.rank)
+        waiting = sorted(
+            (j for j in self.jobs.values() if not (j.placement or j.held or j.ineligible)),
+            key=lambda j: j.rank,
+        )
+        if isinstance(self.order, ModelMultifactor):
+            scores = self.order.scores(self, waiting)
+            return sorted(waiting, key=lambda job: (-job.priority, -scores[job]))
         if self.order == "fair":
             share, ties = self.teams.fair_shares(waiting), self.fair_ties
             return sorted(waiting, key=lambda job: (-job.priority, share[job], ties.index(job.name)))
@@ -124,7 +141,7 @@ class ModelScheduler(Referee):
             if not self.claim_stands(job, claim):
                 self.seen["lapsed"] += 1
                 continue
-            affordable = covers(self.teams.allowance(job.team, inf), self.teams.charge(job, claim))
+            affordable = covers(self.teams.allowance(job, inf), self.teams.charge(job, claim))
             job.claim = claim
             if affordable and self.cluster.admits(self.cluster.holds(), job.holds(claim)):
                 assert self.next_is("start", "preemption", job.name), "freed room was not taken up"
@@ -147,35 +164,66 @@ class ModelScheduler(Referee):
         )
 
     def serve_guarantees(self, queue):
-        """Entitled jobs go first. They pass their team's earlier jobs, but not one that is overdue."""
+        """Entitled jobs go first, from the deepest guarantees up."""
         teams = self.teams
-        for job in queue:
-            if job.placement or job.claim or not (teams.guarantee(job.team) and self.could_ever_start(job)):
+        for depth, job in product(
+            range(max((len(teams.path(j.team)) for j in queue), default=0), 0, -1), queue
+        ):
+            team = teams.above(job, depth)
+            if (
+                job.placement
+                or job.claim
+                or job in self.left
+                or not (teams.guarantee(team) and self.could_ever_start(job))
+            ):
                 continue
-            self.require_plain_charge(job)
-            outlook, limit = teams.outlook(job.team), teams.allowance(job.team, self.now + job.estimate)
-            insists = self.is_overdue(job) and not self.greedy and teams.fits_guarantee(job, Counter())
-            tier, allowance = teams.entitlement(job, limit)
-            if not covers(limit, teams.minimum(job)):
-                tier = BORROWING
-                if not (outlook.reserved or self.greedy):
-                    teams.reserve_limit(job, strict=self.strict)
-                    if outlook.limit_time == -inf and not self.is_overdue(job):
-                        outlook.reserved, outlook.spare = False, None
-            elif tier == BORROWING and limit and self.keeps_its_part(job, queue):
-                teams.reserve_limit(job, strict=self.strict)
-            if tier == BORROWING:
-                outlook.closed |= insists
-            elif self.start(job, allowance if queue[1:] else limit) or self.preempt(job, tier, allowance):
-                self.seen["entitled"] += 1
-            elif insists and not self.fits(job, self.taken()):
-                self.leave_waiting(job)
-                self.seen["overdue"] += 1
-                if self.strict:
-                    break
-        for outlook in teams.outlooks.values():  # In the queue, a reserved limit binds only the jobs behind.
-            if outlook.spare is not None:
-                outlook.reserved, outlook.spare = False, None
+            if not teams.is_capped(job):
+                self.serve_from(team, job, queue)
+            if self.strict and self.blocked:
+                break
+        teams.release_limits(
+            list(teams.outlooks)
+        )  # In the queue, a reserved limit binds only the jobs behind.
+
+    def serve_from(self, team, job, queue):
+        """An entitled job passes its team's earlier jobs, but not one that is overdue."""
+        self.require_plain_charge(job)
+        teams, limit = self.teams, self.allowance(job)
+        inner = teams.allowance(job, self.now + job.estimate, up_to=team)
+        insists = self.is_overdue(job) and not self.greedy and teams.fits_guarantee(job, team, Counter())
+        tier, allowance = teams.entitlement(job, team, inner)
+        if not covers(inner, teams.minimum(job)):
+            tier = BORROWING
+            self.wait_for_limit(job, team)
+        elif tier == BORROWING and self.keeps_its_part(job, queue):
+            teams.reserve_limit(job, strict=self.strict, up_to=team)
+        if tier == BORROWING:
+            teams.outlook(team).closed |= insists
+        elif self.start(job, least_of(allowance, limit) if queue[1:] else limit) or self.preempt(
+            job, tier, allowance
+        ):
+            self.seen["entitled"] += 1
+            self.seen["entitled from above"] += team != job.team
+        elif not covers(limit, teams.minimum(job)):
+            self.wait_for_limit(job, WHOLE)
+        elif insists and not self.fits(job, self.taken()):
+            self.leave_waiting(job)
+            self.seen["overdue"] += 1
+
+    def wait_for_limit(self, job, up_to):
+        reserved = [] if self.greedy else self.teams.reserve_limit(job, strict=self.strict, up_to=up_to)
+        if reserved and self.teams.outlook(reserved[-1]).limit_time == -inf and not self.is_overdue(job):
+            self.teams.release_limits(reserved)
+
+    def rationed_out(self, queue):
+        """The jobs that backfill does not look at."""
+        met, out = Counter(), set()
+        for job in queue:
+            if not (job.placement or job.claim) and self.could_ever_start(job):
+                met.update(groups := [group for group in self.teams.groups(job) if group[0].max_backfill])
+                out.update(job for group in groups if met[group] > group[0].max_backfill)
+        self.seen["rationed"] += bool(out)
+        return out
 
     def keeps_its_part(self, job, queue):
         """Whether a job that is within its limit, but not entitled, keeps that from later entitled jobs."""
@@ -184,10 +232,16 @@ class ModelScheduler(Referee):
 
     def serve_queue(self, queue):
         """Each job starts if it can, or else preempts if it can, or else waits."""
+        unseen = None
         for job in queue:
             if self.strict and self.blocked:
                 return
-            if job.placement or job in self.blocked or not self.could_ever_start(job):
+            if self.blocked and unseen is None:
+                unseen = self.rationed_out(queue)
+            if job.placement or job in self.left or job in (unseen or ()) or not self.could_ever_start(job):
+                continue
+            if not job.claim and self.teams.is_capped(job):
+                self.seen["capped"] += 1
                 continue
             self.require_plain_charge(job)
             if job.claim:
@@ -204,14 +258,16 @@ class ModelScheduler(Referee):
                 self.follow()
             for job in self.having("placement"):
                 idle = job not in self.touched and not (
-                    job.owes or job.lost or self.teams.outlook(job.team).reserved
+                    job.owes
+                    or job.lost
+                    or any(self.teams.outlook(scope).reserved for scope in self.teams.scopes(job))
                 )
                 assert not (idle and self.could_grow(job)), "it could grow"
 
     # One job's turn.
 
     def allowance(self, job):
-        return self.teams.allowance(job.team, self.now + job.estimate)
+        return self.teams.allowance(job, self.now + job.estimate)
 
     def require_plain_charge(self, job):
         if not self.teams.has_plain_charge(job):
@@ -220,7 +276,8 @@ class ModelScheduler(Referee):
     def leave_waiting(self, job):
         """Over its limit it waits aside. Otherwise it is blocked."""
         teams = self.teams
-        if teams.limit(job.team) and not covers(self.allowance(job), teams.minimum(job)):
+        self.left.add(job)
+        if teams.limited(job) and not covers(self.allowance(job), teams.minimum(job)):
             if not self.greedy:
                 teams.reserve_limit(job, strict=self.strict)
                 self.seen["limit reserved"] += 1
@@ -230,9 +287,8 @@ class ModelScheduler(Referee):
             return self.preemption and self.having("owes") and self.fits(job, self.soon(), self.barred(job))
 
         self.blocked.append(job)
-        if self.depth and self.timeline.reserve(job, awaits_a_stop=awaits_a_stop) and teams.limit(job.team):
-            teams.outlook(job.team).reserved = True
-            teams.outlook(job.team).promised += teams.minimum(job)
+        if self.depth and self.timeline.reserve(job, awaits_a_stop=awaits_a_stop) and teams.limited(job):
+            teams.promise(job)
 
     def start(self, job, allowance):
         """It starts if it has room within the allowance that no window and no reservation needs."""
@@ -304,7 +360,9 @@ class ModelScheduler(Referee):
             _, _, name, placement = self.decisions[0]
             job = self.jobs[name]
             if self.next_is_eviction():
-                entitled = [(each, bool(self.teams.guarantee(each.team))) for each in claimants]
+                entitled = [
+                    (each, any(map(self.teams.guarantee, self.teams.path(each.team)))) for each in claimants
+                ]
                 assert any(self.teams.may_shrink(each, job, yes) for each, yes in entitled), (
                     "a stop without a plan"
                 )

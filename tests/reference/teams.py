@@ -1,210 +1,136 @@
-"""Guarantees, standing and limits. Amounts are dicts by resource, and an allowance names only those that it bounds."""
+"""Guarantees, standing and the fair order, in trees of teams."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
 from fractions import Fraction
-from math import inf
 
-BORROWING, PARTLY, GUARANTEED = range(3)
+from tests.reference.scopes import Scopes, covers, least_of, minus
 
-
-def covers(allowance, charge):
-    """A job may always take none of a resource."""
-    return all(charge[name] <= max(left, 0) for name, left in allowance.items())
+BORROWING, PARTLY, GUARANTEED = range(3)  # At the top of a tree. Each level below adds 2 to the last two.
 
 
-def minus(allowance, charge):
-    return {name: left - charge[name] for name, left in allowance.items()}
+def beyond(tier, depth):
+    """As the other jobs under a team of that depth see it."""
+    return BORROWING if tier <= 2 * depth else GUARANTEED - tier % 2
 
 
-@dataclass
-class Outlook:
-    """What a pass has so far settled for one team."""
-
-    promised: Counter = field(default_factory=Counter)  # To its jobs that have a reservation of nodes.
-    reserved: bool = False  # Whether any of its jobs has a reservation, of nodes or of the limit.
-    closed: bool = False  # Whether an overdue job has ended the entitlement of the later ones.
-    limit_time: float = -inf  # When the job that has reserved the limit will fit it, if that can be told.
-    spare: dict | None = None  # What that job leaves of the limit then.
-
-
-class Teams:
-    def __init__(self, ledger, quotas):
-        """`quotas` has (guarantee, limit) by team."""
-        self.ledger, self.cluster, self.quotas, self.outlooks = ledger, ledger.cluster, dict(quotas), {}
-
+class Teams(Scopes):
     def guarantee(self, team):
-        return self.quotas.get(team, ({}, {}))[0]
+        return self.quota(team).guarantee
 
-    def limit(self, team):
-        return self.quotas.get(team, ({}, {}))[1]
-
-    def outlook(self, team):
-        return self.outlooks.setdefault(team, Outlook())
-
-    def jobs(self, team):
-        return [job for job in self.ledger.jobs.values() if job.team == team]
-
-    # Charges.
-
-    def charge(self, job, *placements):
-        """A whole node is charged for everything that it has."""
-        total = Counter()
-        for hold in job.holds(*placements):
-            for node in hold.members:
-                total.update(dict(hold.requests) or self.cluster.nodes[node].resources)
-        return total
-
-    def minimum(self, job, pick=min):
-        """The charge for its fewest members, on the smallest nodes that suit it or on the largest."""
-        total, cluster = Counter(), self.cluster
-        for role in job.gang.roles:
-            suit = (n for n in cluster.nodes if cluster.obstacle(job.gang, role, n) in (None, "cordoned"))
-            each = [dict(role.requests)] if role.requests else [cluster.nodes[n].resources for n in suit]
-            for name in set().union(*each):
-                total[name] += role.least * pick(amounts.get(name, 0) for amounts in each)
-        return total
+    def above(self, job, depth):
+        path = self.path(job.team)
+        return path[-depth] if depth <= len(path) else None
 
     def has_plain_charge(self, job):
         """Whether quotas leave its choice of nodes alone. If not, the search within them is a heuristic."""
-        if not (names := self.guarantee(job.team) | self.limit(job.team)):
-            return True
+        names = set().union(*map(self.guarantee, self.path(job.team)), *map(self.limit, self.scopes(job)))
+        if not names or any(isinstance(name, tuple) for name in names):
+            return not names
         least, most = self.minimum(job), self.minimum(job, max)
         return all(least[name] == most[name] for name in names) and not (job.elastic and job.gang.roles[1:])
 
-    def usage(self, team):
-        return sum((self.charge(job, job.placement, job.surplus) for job in self.jobs(team)), Counter())
+    # The fair order.
 
-    def committed(self, team):
-        """What it uses, has claimed or is promised."""
-        claimed = sum((self.charge(job, job.claim) for job in self.jobs(team)), Counter())
-        return self.usage(team) + claimed + self.outlook(team).promised
+    def share(self, charge, whole_nodes):
+        """Whole nodes are a share of all that the cluster has ever had."""
+        shares = (
+            Fraction(charge[name], max(self.cluster.capacity(name), 1)) for name in self.cluster.resources
+        )
+        return max([Fraction(whole_nodes, self.cluster.next_index), *shares])
+
+    def share_used(self, team):
+        holds = [hold for each in self.jobs(team) for hold in each.holds(each.placement, each.surplus)]
+        return self.share(self.usage(team), sum(len(hold.members) for hold in holds if not hold.requests))
+
+    def footing(self, team, active):
+        """Its part of its parent's weight, and its rank when it uses nothing."""
+        quota = self.quota(team)
+        if quota.parent is None:
+            return quota.weight, 0
+        weight, rank = self.footing(quota.parent, active)
+        rivals = active.intersection(self.children(quota.parent))
+        others = max(self.share_used(quota.parent) - sum(map(self.share_used, rivals)), 0)
+        return weight * Fraction(
+            quota.weight, sum(self.quota(each).weight for each in rivals)
+        ), rank + others / weight
 
     def fair_shares(self, waiting):
-        """For each job, its team's dominant share if the team's earlier waiting jobs had started.
+        """For each job, its team's weighted dominant share if the team's earlier waiting jobs had started.
 
-        Jobs that wait aside count too. Whole nodes are a share of all that the cluster has ever had.
+        Jobs that wait aside count too.
         """
-
-        def share(charge, whole_nodes):
-            shares = (
-                Fraction(charge[name], max(self.cluster.capacity(name), 1)) for name in self.cluster.resources
-            )
-            return max([Fraction(whole_nodes, self.cluster.next_index), *shares])
-
-        totals, shares = {None: 0}, {}
+        active, totals, shares = {team for job in waiting for team in self.path(job.team)}, {None: 0}, {}
         for job in waiting:
             if job.team not in totals:
-                holds = [
-                    hold for each in self.jobs(job.team) for hold in each.holds(each.placement, each.surplus)
-                ]
-                totals[job.team] = share(
-                    self.usage(job.team), sum(len(h.members) for h in holds if not h.requests)
-                )
-            shares[job] = totals[job.team]
-            totals[job.team] += share(
+                totals[job.team] = self.share_used(job.team)
+            weight, rank = self.footing(job.team, active)
+            shares[job] = rank + totals[job.team] / Fraction(weight)
+            totals[job.team] += self.share(
                 self.minimum(job), sum(r.least for r in job.gang.roles if not r.requests)
             )
         return shares
 
     # Standing.
 
-    def dominant(self, job):
+    def dominant(self, job, team):
         """The guaranteed resource of which it takes the largest share of the cluster, or None."""
         charge = self.minimum(job, max)
-        names = [
-            name for name in self.cluster.resources if charge[name] and self.guarantee(job.team).get(name)
-        ]
+        names = [name for name in self.cluster.resources if charge[name] and self.guarantee(team).get(name)]
         if "gpu" in names and not all(role.requests for role in job.gang.roles):
             return "gpu"
         return max(names, key=lambda name: charge[name] / max(self.cluster.capacity(name), 1), default=None)
 
     def tier(self, job):
         """For a job that neither runs nor has a claim, the tier that it would have."""
-        left = self.guarantee(job.team)
-        holders = [
-            each for each in self.jobs(job.team) if each.claim or (each.placement and not each.stopping)
-        ]
-        for tier in (GUARANTEED, PARTLY) if left else ():
-            for each in sorted({*holders, job}, key=lambda each: each.rank):
-                room = each.placement or each.claim
+        if not any(map(self.guarantee, self.path(job.team))):
+            return BORROWING
+        tree, counted = self.jobs(self.above(job, 1)), defaultdict(Counter)
+        holders = {job, *(each for each in tree if each.claim or (each.placement and not each.stopping))}
+        for tier in range(2 * max(len(self.path(each.team)) for each in holders), BORROWING, -1):
+            for each in sorted(holders, key=lambda each: each.rank):
+                team, room = self.above(each, (tier + 1) // 2), each.placement or each.claim
+                left = (
+                    minus(self.guarantee(team), self.taken(team, each, counted.__getitem__)) if team else {}
+                )
                 charge = self.charge(each, room) if room and not each.elastic else self.minimum(each, max)
-                names = left if tier == GUARANTEED else {self.dominant(each)} - {None}
+                names = {self.dominant(each, team)} - {None} if tier % 2 else left
                 if any(charge[n] for n in names) and covers({n: left[n] for n in names}, charge):
                     if each is job:
                         return tier
-                    left = minus(left, charge)
+                    for scope in self.path(each.team):
+                        counted[scope] += charge
                     holders.remove(each)
         return BORROWING
 
     def may_stop(self, job, victim, entitled):
         """`entitled` is the tier that the job's entitlement gives it, or BORROWING."""
-        tier, lower = self.tier(victim), victim.priority < job.priority
-        if victim.team == job.team:
-            return lower and tier <= min(entitled or GUARANTEED, self.tier(job))
-        return (lower and tier == BORROWING) or (tier < entitled and tier < self.tier(job))
+        tier, own = self.tier(victim), min(entitled or 99, self.tier(job))
+        outranks = victim.priority < job.priority and tier <= own
+        common = len(set(self.path(job.team)) & set(self.path(victim.team)))
+        if victim.team == job.team or (outranks and beyond(tier, common) == BORROWING):
+            return outranks
+        return bool(entitled) and tier < own and beyond(tier, common) < beyond(own, common)
 
     def may_shrink(self, job, victim, entitled):
         return victim.priority < job.priority or (entitled and victim.team != job.team)
 
     # Guarantees.
 
-    def fits_guarantee(self, job, used):
-        name = self.dominant(job)
-        return name is not None and used[name] + self.minimum(job)[name] <= self.guarantee(job.team)[name]
+    def fits_guarantee(self, job, team, used):
+        name = self.dominant(job, team)
+        return name is not None and used[name] + self.minimum(job)[name] <= self.guarantee(team)[name]
 
-    def entitlement(self, job, allowance):
-        """The tier that a waiting job would have, and the allowance that keeps it there."""
-        used, charge, tier = self.committed(job.team), self.minimum(job), GUARANTEED
-        if self.outlook(job.team).closed or not self.fits_guarantee(job, used):
+    def entitlement(self, job, team, allowance):
+        """The tier that a team's guarantee would give a waiting job, and the allowance that keeps it there."""
+        used, charge, partly = self.taken(team, job, self.committed), self.minimum(job), False
+        if self.outlook(team).closed or not self.fits_guarantee(job, team, used):
             return BORROWING, allowance
-        for name, left in minus(self.guarantee(job.team), used).items():
+        for name, left in minus(self.guarantee(team), used).items():
             free = self.cluster.available(name, self.cluster.holds())
             if charge[name] <= max(left, 0):
-                allowance = allowance | {name: min(left, allowance.get(name, inf))}
+                allowance = least_of(allowance, {name: left})
             elif charge[name] <= sum(free[node] for node in self.cluster.usable(job.gang)):
-                tier = PARTLY
+                partly = True
             else:
                 return BORROWING, allowance
-        return tier, allowance
-
-    # Limits.
-
-    def allowance(self, team, ends, *, soon=False):
-        """What the limit leaves for a job that would run until `ends`: now, or once all stops are confirmed."""
-        if not self.limit(team):
-            return {}
-        used, outlook = self.committed(team), self.outlook(team)
-        for job in self.jobs(team) if soon else ():
-            used -= self.charge(job, job.placement if job.stopping else job.surplus)
-        left = minus(self.limit(team), used)
-        if outlook.spare is not None and ends > outlook.limit_time:
-            return {name: min(left[name], max(outlook.spare[name], 0)) for name in left}
-        return left
-
-    def reserve_limit(self, job, *, strict):
-        """For a job that is over the limit. Only a team's first does so, if it would fit the limit alone."""
-        outlook, limit, needed = self.outlook(job.team), self.limit(job.team), self.minimum(job)
-        if outlook.reserved or not covers(limit, needed):
-            return
-        spare = minus(limit, self.committed(job.team) + needed)
-        spare = {
-            name: 0 if strict else left if needed[name] else max(left, 0) for name, left in spare.items()
-        }
-        outlook.reserved, outlook.spare, outlook.limit_time = True, spare, -inf
-        now, running = self.ledger.now, [each for each in self.jobs(job.team) if each.placement]
-        for time in (
-            () if strict else sorted({now, *(each.ends for each in running if now < each.ends < inf)})
-        ):
-            freed = sum(
-                (self.charge(j, j.placement, j.surplus) for j in running if j.ends <= time), Counter()
-            )
-            then = {name: left + freed[name] for name, left in spare.items()}
-            if min(then.values()) >= 0:
-                outlook.spare, outlook.limit_time = then, time
-                return
-
-    def note_charge(self, job, placement, ends):
-        outlook = self.outlook(job.team)
-        if outlook.spare is not None and ends > outlook.limit_time:
-            outlook.spare = minus(outlook.spare, self.charge(job, placement))
+        return 2 * len(self.path(team)) - partly, allowance

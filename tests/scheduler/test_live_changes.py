@@ -19,7 +19,18 @@ def test_a_job_can_be_looked_up_at_each_stage():
     assert "job" not in s
     s.submit("job", gs.Gang(2), priority=3, team="a", estimate=60, preempts=False)
     status = s.job("job")
-    assert dataclasses.astuple(status) == ("waiting", gs.Gang(2), 3, "a", 60, None, None, True, False, False)
+    assert dataclasses.astuple(status)[:10] == (
+        "waiting",
+        gs.Gang(2),
+        3,
+        "a",
+        60,
+        None,
+        None,
+        True,
+        False,
+        False,
+    )
     step(s, 10)
     assert ("job" in s, stage()) == (True, ("running", 10, 10))
     s.submit("urgent", gs.Gang(1), priority=4)

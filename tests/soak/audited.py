@@ -27,6 +27,7 @@ class AuditedEpisode(Episode):
         assert job.state == ("stopping" if d.kind == "stop" else "running")
         assert d.kind != "start" or job.started == self.now
         if d.kind == "stop" or after.total() < before.total():
+            assert d.reason == "failure" or self.now >= job.started + self.scheduler.min_runtime
             leaving = Counter(self.scheduler.unconfirmed[d.job].members.tolist())
             assert leaving == (before if d.kind == "stop" else before - after), (
                 "what it must give up is listed"

@@ -75,6 +75,44 @@ def random_quota(rng, nodes):
     return gs.Quota(rng.choice((None, {resource: guaranteed}, {resource: guaranteed})), limit=limit)
 
 
+def random_branch(rng, nodes, parent):
+    """A team's quota at a site. Its guarantee is at most a third of what its parent's may be."""
+    gpus = rng.randint(0, nodes)
+    pool = gs.Quota(rng.choice((None, {"gpu": 4})), limit=rng.choice((None, {"gpu": 8})))
+    return gs.Quota(
+        {"gpu": gpus},
+        limit=rng.choice((None, None, {"gpu": 2 * nodes})),
+        parent=parent,
+        weight=rng.choice((1, 2)),
+        lend=rng.choice((None, None, None, {"gpu": gpus // 2})),
+        pools=rng.choice((None, None, {"model=x": pool})),
+        max_jobs=rng.choice((None, None, 3)),
+    )
+
+
+def random_site(rng, nodes):
+    """Options that take the place of some others."""
+    quotas = {
+        "top": gs.Quota(rng.choice((None, {"gpu": 4 * nodes}))),
+        "dept": gs.Quota({"gpu": 3 * nodes}, limit=rng.choice((None, {"gpu": 3 * nodes})), parent="top"),
+        **{team: random_branch(rng, nodes, "dept" if team != "c" else None) for team in TEAMS},
+    }
+    limits = (
+        gs.Limit(max_jobs=2, user="*"),
+        gs.Limit({"gpu": 2 * nodes}, qos="high"),
+        gs.Limit(max_backfill=2, user="*"),
+    )
+    order = gs.Multifactor(
+        age=3, fair_share=5, size=2, qos=1, max_age=30, half_life=4, qos_priorities={"high": 2, "low": 1}
+    )
+    return {
+        "quotas": rng.choice((None, quotas, quotas)),
+        "limits": rng.sample(limits, rng.choice((0, 0, 1, 2))),
+        "min_runtime": rng.choice((0, 8)),
+        "order": rng.choice((order, order, "fifo", "fair")),
+    }
+
+
 def largest_first(view):
     return view.size
 

@@ -11,12 +11,14 @@ from tests.soak.draws import (
     ESTIMATES,
     PRIORITIES,
     TEAMS,
+    random_branch,
     random_cluster,
     random_gang,
     random_node,
     random_options,
     random_quota,
     random_reservation,
+    random_site,
     random_terms,
 )
 
@@ -31,6 +33,10 @@ class Episode:
         self.nodes = list(self.cluster.nodes)
         self.options = random_options(rng, len(self.nodes))
         self.options |= {"default_estimate": rng.choice((None, None, 20)), "grow": rng.random() < 0.85}
+        # These draws have a stream of their own, so that the others stay as they are.
+        self.site = site if (site := random.Random(f"site {seed}")).random() < 0.3 else None
+        self.options |= random_site(site, len(self.nodes)) if self.site else {}
+        self.awaited, self.first_size = {}, len(self.nodes)
         self.scheduler = gs.Scheduler(self.cluster, **self.options)
         variety = rng.choice((0, 0.25, 0.5))
         self.gangs = [random_gang(rng, len(self.nodes), variety) for _ in range(12)]
@@ -77,6 +83,17 @@ class Episode:
         if terms["held"]:
             self.held.add(job)
         submitted = self.now - rng.choice((-3, 0, 3, 50)) if rng.random() < 0.15 else None
+        if site := self.site:
+            others = [each for each in self.jobs if each != job]
+            after = site.sample(others, min(len(others), site.choice((0, 0, 0, 1, 2))))
+            eligible = site.choice((None, None, None, self.now + site.choice((-1, 1, 9))))
+            terms = terms | {
+                "after": after,
+                "eligible": eligible,
+                "user": site.choice("uv"),
+                "qos": site.choice(("high", "low")),
+            }
+            self.awaited[job] = after, eligible
         self.call(self.scheduler.submit, job, rng.choice(self.gangs), submitted=submitted, **terms)
 
     def update(self):
@@ -100,7 +117,10 @@ class Episode:
         self.held.clear()
 
     def set_quota(self):
-        self.call(self.scheduler.set_quota, self.rng.choice(TEAMS), random_quota(self.rng, len(self.nodes)))
+        team, quota = self.rng.choice(TEAMS), random_quota(self.rng, len(self.nodes))
+        if self.site and self.options["quotas"]:
+            quota = random_branch(self.site, self.first_size, self.site.choice(("dept", None)))
+        self.call(self.scheduler.set_quota, team, quota)
 
     def reserve_or_unreserve(self):
         name = self.rng.choice(("upgrade", "course", "demo"))
@@ -115,7 +135,7 @@ class Episode:
         job = self.rng.choice(list(self.jobs)) if job is None else job
         self.seen["cancelled midway"] += job in self.owed
         self.call(self.scheduler.finish, job)
-        for known in (self.jobs, self.running, self.owed, self.lost):
+        for known in (self.jobs, self.running, self.owed, self.lost, self.awaited):
             known.pop(job, None)
         self.held.discard(job)
 
@@ -186,6 +206,9 @@ class Episode:
         before, lost = self.running.get(d.job), self.lost.pop(d.job, set())
         assert (before is None) == (d.kind == "start"), "only a waiting job starts"
         assert d.kind != "start" or d.job not in self.held, "a held job does not start"
+        after, eligible = self.awaited.get(d.job, ((), None))
+        assert self.jobs.keys().isdisjoint(after), "a job starts after those that it waits for"
+        assert eligible is None or eligible <= self.now, "a job starts once it is eligible"
         assert self.owed.get(d.job) != "stop", "a stopping job gets no other decision"
         assert d.kind == "start" or (d.reason == "failure") == bool(lost), "a failure is given as the reason"
         self.running[d.job] = d.placement
@@ -212,6 +235,7 @@ class Episode:
         self.release()
         for name in list(self.scheduler.reservations):
             self.call(self.scheduler.unreserve, name)
+        self.now += 10 * bool(self.site)
         self.settle()
         while self.running:
             for job in list(self.running):
@@ -220,7 +244,9 @@ class Episode:
         quotas = self.scheduler.quotas or {}
         for job in self.scheduler.pending:
             why, team = self.scheduler.explain(job), self.scheduler.job(job).team
-            limited = team in quotas and quotas[team].limit
+            limited = (team in quotas and quotas[team].limit) or (
+                self.site and why.reason in ("quota", "dependency")
+            )
             assert why.verdict in ("never", "unknown") or limited or self.options["spares"], f"starved: {why}"
         assert not self.cluster.placements, "nothing stays charged"
         for team in quotas:

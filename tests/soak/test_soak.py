@@ -8,8 +8,8 @@ from tests.soak import batches
 
 
 def test_a_short_soak_meets_every_kind_of_decision():
-    seen = batches.run_batch("short", 12_000, 50, 4)
-    assert seen["operations"] >= 12_000
+    seen = batches.run_batch("short", 20_000, 50, 4)
+    assert seen["operations"] >= 20_000
     assert seen["audited"] > 2_000
     assert seen["check"] > seen["audited"] // 5
     assert {what for what, times in seen.items() if times and " for " in what} == {

@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import NamedTuple
 
-from tests.worlds.world import CPUS, GUARANTEES, LIMITS, SHAPES, Kind
+from tests.worlds.world import CPUS, DEPARTMENT, DEPARTMENT_GPUS, GUARANTEES, LIMITS, SHAPES, Kind
 
 
 class Fault(Exception):
@@ -40,6 +40,11 @@ def charge(world, shape, members):
 
 def usage(world, jobs, team):
     return sum(charge(world, job.shape, job.held) for job in jobs if job.team == team)
+
+
+def left_to_department(world, jobs, team):
+    inside = world.tree and team in DEPARTMENT
+    return DEPARTMENT_GPUS - sum(usage(world, jobs, each) for each in DEPARTMENT) if inside else math.inf
 
 
 def have_room(world, holdings):
@@ -99,7 +104,7 @@ def check_holdings(world, jobs):
     if not have_room(world, [(job.shape, job.held) for job in jobs]):
         raise Fault("overcommits a node")
     for team, limit in LIMITS.items():
-        if usage(world, jobs, team) > limit:
+        if usage(world, jobs, team) > limit or left_to_department(world, jobs, team) < 0:
             raise Fault("passes a limit", team)
 
 
@@ -109,6 +114,13 @@ def check_victim(world, jobs, victim):
     outranked = any((job.priority, -job.name) > (victim.priority, -victim.name) for job in rivals)
     if not victim.kind.preemptible or (victim in guaranteed(world, jobs) and not outranked):
         raise Fault("stops a job that is safe", victim.name)
+    inside = [job for job in jobs if world.tree and job.team in DEPARTMENT]
+    if (
+        victim in inside
+        and charge(world, victim.shape, victim.members)
+        and all(job.members for job in inside)
+    ):
+        raise Fault("stops a job that its department covers", victim.name)
 
 
 def check_rest(world, jobs, queue):
@@ -121,5 +133,6 @@ def check_rest(world, jobs, queue):
     if queue and not any(job.overdue and job.team in GUARANTEES for job in queue[1:]):
         first = queue[0]
         left = LIMITS.get(first.team, math.inf) - usage(world, jobs, first.team)
+        left = min(left, left_to_department(world, jobs, first.team))
         if any(cost <= left for cost in possible_charges(world, first.shape, jobs)):
             raise Fault("leaves room idle that the first job fits", first.name)

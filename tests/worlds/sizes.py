@@ -14,7 +14,13 @@ SMALL = [
     World(LARGER, 3, "pair gpus", 2, estimates=(10,), backfill="greedy"),
 ]
 
+# The release has no trees, so these are not among the small ones.
+TREES = [World((2, 2, 2), 3, "node pair", 2, tree=True)]
+
 LARGE = [
+    *TREES,
+    World((2, 2, 2), 4, "node pair", 2, estimates=(10,), tree=True),
+    World((2, 2, 1), 3, "node pair gpu gpus", 2, tree=True, **EVERYTHING),
     World(EQUAL, 3, "node pair gpu cpu", 3, **EVERYTHING),
     World(MIXED, 3, "node pair elastic gpus elastic-gpus", 2, estimates=(10,), ends=True),
     World(EQUAL, 4, "node pair", 4, teams="ac"),

@@ -11,13 +11,13 @@ import gangsched as gs
 from gangsched._scheduler.audit import progress_of
 from tests.release.install import ROOT, install
 from tests.worlds.search import GANGS, Search
-from tests.worlds.sizes import EQUAL, SMALL
+from tests.worlds.sizes import EQUAL, SMALL, TREES
 from tests.worlds.world import World
 
 TINY = World(EQUAL, 2, "node pair triple gpu", 2)
 
 
-@pytest.mark.parametrize("world", SMALL, ids=str)
+@pytest.mark.parametrize("world", SMALL + TREES, ids=str)
 def test_no_state_has_a_fault(world):
     search = Search(world, progress_of).run()
     assert search.examples == {}

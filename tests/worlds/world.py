@@ -9,6 +9,10 @@ import gangsched as gs
 CPUS = 2  # Of each node.
 GUARANTEES = {"a": 2, "b": 2}  # In GPUs, as are the limits.
 LIMITS = {"b": 3, "c": 4}
+DEPARTMENT, DEPARTMENT_GPUS = (
+    "ab",
+    4,
+)  # In a world with a tree: its teams, and both its guarantee and its limit.
 
 
 class Shape(NamedTuple):
@@ -65,6 +69,7 @@ class World:
     order: str = "fifo"
     ends: bool = False
     batches: bool = False
+    tree: bool = False
 
     def __str__(self):
         return " ".join(f"{name}={value!r}" for name, value in vars(self).items())
@@ -79,7 +84,10 @@ class World:
             team: gs.Quota(
                 {"gpu": GUARANTEES[team]} if team in GUARANTEES else None,
                 limit={"gpu": LIMITS[team]} if team in LIMITS else None,
+                **{"parent": "department"} if self.tree and team in DEPARTMENT else {},
             )
             for team in self.teams
         }
+        if self.tree:
+            quotas["department"] = gs.Quota({"gpu": DEPARTMENT_GPUS}, limit={"gpu": DEPARTMENT_GPUS})
         return gs.Scheduler(gs.Cluster(nodes), backfill=self.backfill, order=self.order, quotas=quotas)

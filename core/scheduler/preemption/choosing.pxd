@@ -3,11 +3,10 @@
 
 from gangsched._core.scheduler.job_table cimport JobTable
 from gangsched._core.scheduler.preemption.trial cimport Trial
-from gangsched._core.scheduler.quota.allowance cimport Allowance
 from gangsched._core.scheduler.quota.standing cimport Tier
 
-# `trial` has found victims. `fresh` and `allowance` are as it and its allowance were before that.
-cdef int choose_victims(Trial* trial, const Trial* fresh, const Allowance* allowance, Tier entitled) except -1 nogil
+# `trial` has found victims. `fresh` is as it was before that.
+cdef int choose_victims(Trial* trial, const Trial* fresh, Tier entitled) except -1 nogil
 
 # What a running job would lose if it were stopped now, in seconds times GPUs, or else nodes.
 cdef double work_at_stake(const JobTable* table, int slot) noexcept nogil

@@ -1,21 +1,19 @@
 """Chooses other victims than those of the lowest standing."""
 
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
 
 from gangsched._core.cluster.usage cimport weight_of
 from gangsched._core.scheduler.job_table cimport LEAST_LOST, Job, standing_entry
-from gangsched._core.scheduler.preemption.trial cimport find_victims, stands_above
+from gangsched._core.scheduler.preemption.trial cimport find_victims, open_credit, stands_above
 from gangsched._core.scheduler.preemption.victims cimport Victim, VictimCursor, next_victim, open_victims
 from gangsched._core.scheduler.queue.sorted_jobs cimport Entry
-from gangsched._core.scheduler.quota.allowance cimport allowance_size
+from gangsched._core.scheduler.quota.allowance cimport Allowance
 from gangsched._core.scheduler.repair.segments cimport WHOLE, members_of
 from gangsched._core.support.arena cimport Arena, extend_to, scratch
 from gangsched._core.support.sorting cimport by_score
 
 ctypedef struct Choice:
     const Trial* fresh
-    const Allowance* allowance
     Tier entitled
     Victim* victims  # All that the job may stop, lowest standing first, and a score for each.
     double* scores
@@ -61,10 +59,9 @@ cdef int try_by_score(const Choice* choice, Trial* out) except -1 nogil:
     by_score(arena, order, choice.count, tiers)
     cursor.listed, cursor.order, cursor.left = choice.victims, order, choice.count
     out[0] = choice.fresh[0]
-    if choice.allowance != NULL:
-        out.allowance = <Allowance*>memcpy(
-            scratch(arena, sizeof(Allowance)), choice.allowance, allowance_size(table.state)
-        )
+    if out.allowance != NULL:
+        out.allowance = <Allowance*>scratch(arena, sizeof(Allowance))
+    open_credit(out)
     return find_victims(out, &cursor) and stands_above(out, choice.entitled, &out.witness)
 
 
@@ -88,10 +85,10 @@ cdef int lose_least(Trial* trial, Choice* choice) except -1 nogil:
     return 0
 
 
-cdef int choose_victims(Trial* trial, const Trial* fresh, const Allowance* allowance, Tier entitled) except -1 nogil:
+cdef int choose_victims(Trial* trial, const Trial* fresh, Tier entitled) except -1 nogil:
     cdef JobTable* table = trial.table
     cdef Arena* arena = &table.state.arena
-    cdef Choice choice = Choice(fresh, allowance, entitled, NULL, NULL, 0)
+    cdef Choice choice = Choice(fresh, entitled, NULL, NULL, 0)
     cdef VictimCursor cursor
     cdef int i, capacity = 0
     open_victims(&cursor, table, trial.job - table.jobs, entitled)

@@ -7,11 +7,10 @@ from gangsched._core.bitmap.simd.kernels cimport Piece
 from gangsched._core.cluster.availability cimport admits, first_misfit
 from gangsched._core.cluster.state cimport READY, Plan, occupy, vacate
 from gangsched._core.scheduler.cycle_state cimport foresee, refresh_offer
-from gangsched._core.scheduler.job_table cimport CLAIM, PREEMPTION, START, JobTable, list_jobs, team_of
+from gangsched._core.scheduler.job_table cimport CLAIM, PREEMPTION, START, JobTable, list_jobs
 from gangsched._core.scheduler.quota.allowance cimport Allowance, covers_plan
-from gangsched._core.scheduler.quota.limits cimport allowance_for, allowance_soon, is_limited, outlook_of
+from gangsched._core.scheduler.quota.limits cimport PROMISED, allowance_for, allowance_soon, enter_plan, is_limited
 from gangsched._core.scheduler.quota.standing cimport has_fixed_tier
-from gangsched._core.scheduler.quota.teams cimport add_charge
 from gangsched._core.scheduler.starting cimport has_room, try_to_start
 from gangsched._core.scheduler.timeline.reserving cimport note_claim
 from gangsched._core.scheduler.timeline.windows cimport avoid_windows
@@ -24,9 +23,7 @@ cdef int count_claim(Cycle* cycle, const Job* job, int sign) except -1 nogil:
         occupy(table.state, &cycle.soon, &job.claim.plan)
     else:
         vacate(table.state, &cycle.soon, &job.claim.plan)
-    if table.quotas and job.team >= 0:
-        add_charge(table.state, outlook_of(table, team_of(table, job)).promised, &job.claim.plan, sign)
-    return 0
+    return enter_plan(table, job, &job.claim.plan, PROMISED, sign) if table.quotas else 0
 
 
 cdef bint has_claim(const Job* job) noexcept nogil:
@@ -40,8 +37,8 @@ cdef int still_stands(Cycle* cycle, const Job* job) except -1 nogil:
     cdef const Piece* piece
     cdef Allowance allowance
     if is_limited(table, job):
-        allowance_soon(table, team_of(table, job), &allowance)
-        if not covers_plan(table.state, &allowance, plan):
+        allowance_soon(table, job, NULL, False, &allowance)
+        if not covers_plan(&allowance, plan):
             return False
     for piece in plan.pieces[:plan.count]:
         if piece.bits & ~job.request.roles[piece.role].filter.eligible[piece.word]:
@@ -54,7 +51,7 @@ cdef int is_free(JobTable* table, const Job* job) except -1 nogil:
     cdef Allowance space
     cdef Allowance* allowance
     allowance_for(table, job, INFINITY, &space, &allowance)
-    if allowance != NULL and not covers_plan(table.state, allowance, &job.claim.plan):
+    if allowance != NULL and not covers_plan(allowance, &job.claim.plan):
         return False
     return admits(table.state, &table.state.availability, &job.claim.plan)
 

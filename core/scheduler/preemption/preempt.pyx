@@ -2,7 +2,6 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, uint64_t
-from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport AND, ANDNOT, Piece, kernels
 from gangsched._core.cluster.availability cimport admits
@@ -13,16 +12,19 @@ from gangsched._core.cluster.state cimport (
 from gangsched._core.placement.query cimport FITS, Query, query_for
 from gangsched._core.scheduler.cycle_state cimport foresee, grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, LOWEST, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, has_leavers, idle_nodes, team_of,
+    CLAIM, LOWEST, PREEMPTION, RESIZE, ROOM, START, STOP, Job, JobTable, above, has_leavers, idle_nodes,
 )
 from gangsched._core.scheduler.placing_job cimport query_of_job
 from gangsched._core.scheduler.preemption.choosing cimport choose_victims
 from gangsched._core.scheduler.preemption.claims cimport count_claim
-from gangsched._core.scheduler.preemption.trial cimport Trial, find_victims, stands_above
+from gangsched._core.scheduler.preemption.trial cimport Trial, find_victims, open_credit, stands_above
 from gangsched._core.scheduler.preemption.victims cimport Exposure, Victim, VictimCursor, measure_exposure, open_victims
-from gangsched._core.scheduler.quota.allowance cimport allowance_size, covers_any, fits_within, plan_within
-from gangsched._core.scheduler.quota.limits cimport Outlook, allowance_soon, is_limited, note_charge, outlook_of
-from gangsched._core.scheduler.quota.standing cimport BORROWING, has_fixed_tier
+from gangsched._core.scheduler.quota.allowance cimport covers_any, fits_within, plan_within
+from gangsched._core.scheduler.quota.limits cimport (
+    Outlook, is_capped, is_limited, limited_scopes, note_charge, outlook_of,
+)
+from gangsched._core.scheduler.quota.standing cimport has_fixed_tier
+from gangsched._core.scheduler.quota.teams cimport Scopes
 from gangsched._core.scheduler.repair.segments cimport FIXED, KEPT, WHOLE, join
 from gangsched._core.scheduler.starting cimport narrow_filter
 from gangsched._core.scheduler.timeline.pools cimport spare_between
@@ -88,13 +90,29 @@ cdef int keep_off_reservations(Cycle* cycle, Trial* trial) except -1 nogil:
     return meet(query.state, query.allowed, wanted)
 
 
+cdef int find_freeable(Trial* trial) except -1 nogil:
+    """A job that has reserved a limit counts on the ends of some jobs, so to stop those frees nothing."""
+    cdef const Outlook* outlook
+    cdef Scopes scopes
+    cdef int i, first = limited_scopes(trial.table, trial.job, trial.guarantor, &scopes)
+    for i in range(first if trial.guarantor != NULL else 0, scopes.count):
+        outlook = outlook_of(trial.table, scopes.of[i])
+        trial.freeable.of[trial.freeable.count], trial.freeable.count = scopes.of[i], trial.freeable.count + 1
+        if outlook.extra != NULL:
+            trial.credit_after = max(trial.credit_after, outlook.shadow)
+    return 0
+
+
 cdef int open_trial(Cycle* cycle, Trial* trial, int slot, Allowance* allowance) except -1 nogil:
     """Returns whether the job needs victims, and might have use for them."""
     cdef JobTable* table = cycle.table
     cdef State* state = table.state
     cdef const Job* job = &table.jobs[slot]
     trial.table, trial.job, trial.allowance, trial.unfenced = table, job, allowance, NULL
-    trial.victims, trial.count = NULL, 0
+    trial.victims, trial.count, trial.freeable.count, trial.credit_after = NULL, 0, 0, -INFINITY
+    open_credit(trial)
+    if is_limited(table, job):
+        find_freeable(trial)
     trial.query = query_for(state, job.request.bare, &cycle.soon if cycle.soon.idle else &state.availability, NULL)
     trial.taken, trial.witness_nodes = 0, NULL
     avoid_windows(&table.windows, state, job.team, table.now, table.now + job.estimate, &trial.query.allowed)
@@ -156,7 +174,7 @@ cdef int plan_claim(Trial* trial, Tier entitled, Plan* out) except -1 nogil:
     if not stands_above(trial, entitled, &trial.witness):
         return False
     if job.request.bare.plain and (
-        trial.allowance == NULL or covers_any(table.state, trial.allowance, job.request, True)
+        trial.allowance == NULL or covers_any(trial.allowance, job.request, True)
     ):
         if plan_within(&anyhow, trial.allowance, out) == FITS:  # The allowance may leave an elastic gang fewer members.
             query.most = out.members
@@ -216,27 +234,22 @@ cdef int settle_victims(Trial* trial, Tier entitled) except -1 nogil:
     if table.victims == LOWEST:
         return find_victims(trial, &victims)
     cdef Trial fresh = trial[0]
-    cdef Allowance allowance
-    if trial.allowance != NULL:
-        memcpy(&allowance, trial.allowance, allowance_size(table.state))
     if not (find_victims(trial, &victims) and stands_above(trial, entitled, &trial.witness)):
         return False
-    choose_victims(trial, &fresh, &allowance if fresh.allowance != NULL else NULL, entitled)
+    choose_victims(trial, &fresh, entitled)
     return True
 
 
-cdef int preempt(Cycle* cycle, int slot, Tier entitled, Allowance* allowance) except -1 nogil:
+cdef int preempt(Cycle* cycle, int slot, Tier entitled, const Allowance* within) except -1 nogil:
     cdef JobTable* table = cycle.table
     cdef const Job* job = &table.jobs[slot]
-    cdef const Outlook* outlook
-    cdef Allowance limit
+    cdef Allowance space
+    cdef Allowance* allowance = &space if within != NULL or is_limited(table, job) else NULL
     cdef Trial trial
     cdef Plan claim
-    trial.credit_after = INFINITY
-    if entitled == BORROWING and is_limited(table, job):
-        allowance_soon(table, team_of(table, job), &limit)
-        allowance, outlook = &limit, outlook_of(table, team_of(table, job))
-        trial.credit_after = outlook.shadow if outlook.extra != NULL else -INFINITY
+    if table.caps and is_capped(table, job):
+        return False
+    trial.entitled, trial.guarantor = within, above(table, job.team, (entitled + 1) // 2) if within != NULL else NULL
     cdef bint done = (
         open_trial(cycle, &trial, slot, allowance) and settle_victims(&trial, entitled)
         and plan_claim(&trial, entitled, &claim) and claim_room(cycle, &trial, slot, &claim)

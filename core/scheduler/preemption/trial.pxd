@@ -10,6 +10,7 @@ from gangsched._core.scheduler.job_table cimport Job, JobTable
 from gangsched._core.scheduler.preemption.victims cimport Victim, VictimCursor
 from gangsched._core.scheduler.quota.allowance cimport Allowance
 from gangsched._core.scheduler.quota.standing cimport Tier
+from gangsched._core.scheduler.quota.teams cimport Scopes, Team
 
 ctypedef struct Trial:
     JobTable* table
@@ -18,12 +19,19 @@ ctypedef struct Trial:
     Availability availability
     const uint64_t* unfenced  # Or NULL. Outside these nodes, the job may use only those of its victims.
     Allowance* allowance  # Or NULL.
-    double credit_after  # The team's own victims that would have ended after this time add to the allowance.
+    # For a job that is entitled: the team whose guarantee that is, and what keeps it so. Otherwise both are NULL.
+    const Team* guarantor
+    const Allowance* entitled
+    Scopes freeable  # The scopes wider than that, whose limits victims can free,
+    double credit_after  # if they would have ended after this time.
     Plan witness  # A plan in `availability`, and its nodes.
     uint64_t* witness_nodes
     Victim* victims  # Lowest first.
     int count
     int taken  # How many of them have been taken off. The room is copied only once some have to be.
+
+# Sets the allowance as it is with no victims, which must come before `find_victims`.
+cdef int open_credit(Trial* trial) except -1 nogil
 
 # Returns whether the job can be made to fit. If so, the victims say what each must give up.
 cdef int find_victims(Trial* trial, VictimCursor* cursor) except -1 nogil

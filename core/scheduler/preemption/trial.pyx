@@ -10,10 +10,11 @@ from gangsched._core.cluster.state cimport (
 )
 from gangsched._core.placement.query cimport FITS
 from gangsched._core.placement.single_role cimport blank_plan
+from gangsched._core.scheduler.job_table cimport is_in_scope
 from gangsched._core.scheduler.preemption.victims cimport may_stop, next_victim
-from gangsched._core.scheduler.quota.allowance cimport covers_plan, plan_within
+from gangsched._core.scheduler.quota.allowance cimport covers_plan, narrow_allowance, plan_within
+from gangsched._core.scheduler.quota.limits cimport CREDIT, allowance_soon, enter_plan
 from gangsched._core.scheduler.quota.standing cimport BORROWING, tier_with
-from gangsched._core.scheduler.quota.teams cimport add_charge
 from gangsched._core.scheduler.repair.segments cimport FIXED, KEPT, WHOLE, Segment, join, split
 from gangsched._core.scheduler.timeline.sparing cimport own_allowed
 from gangsched._core.support.arena cimport Top, extend_to
@@ -39,23 +40,41 @@ cdef int still_fits(Trial* trial) except -1 nogil:
 
 cdef inline bint gives_credit(const Trial* trial, const Victim* victim) noexcept nogil:
     cdef const Job* job = &trial.table.jobs[victim.slot]
-    return trial.allowance != NULL and job.team == trial.job.team and job.ends > trial.credit_after
+    cdef int i
+    for i in range(trial.freeable.count):
+        if is_in_scope(trial.table, job, trial.freeable.of[i]):
+            return job.ends > trial.credit_after
+    return False
 
 
-cdef void move(Trial* trial, const Victim* victim, const Plan* plan, bint off) noexcept nogil:
+cdef int find_allowance(Trial* trial) except -1 nogil:
+    allowance_soon(trial.table, trial.job, trial.guarantor, True, trial.allowance)
+    if trial.entitled != NULL:
+        narrow_allowance(trial.allowance, trial.entitled)
+    return 0
+
+
+cdef int open_credit(Trial* trial) except -1 nogil:
+    trial.table.trials += 1
+    return find_allowance(trial) if trial.allowance != NULL else 0
+
+
+cdef int move(Trial* trial, const Victim* victim, const Plan* plan, bint off) except -1 nogil:
     cdef const State* state = trial.table.state
     if off:
         vacate(state, &trial.availability, plan)
     else:
         occupy(state, &trial.availability, plan)
     if gives_credit(trial, victim):
-        add_charge(state, &trial.allowance.left, plan, 1 if off else -1)
+        enter_plan(trial.table, &trial.table.jobs[victim.slot], plan, CREDIT, 1 if off else -1)
+        find_allowance(trial)
+    return 0
 
 
 cdef int put_back(Trial* trial, const Victim* victim, const Plan* plan) except -1 nogil:
     move(trial, victim, plan, False)
     if not overlap(plan, trial.witness_nodes):
-        if not gives_credit(trial, victim) or covers_plan(trial.table.state, trial.allowance, &trial.witness):
+        if not gives_credit(trial, victim) or covers_plan(trial.allowance, &trial.witness):
             return True
     if still_fits(trial):
         return True
@@ -200,7 +219,7 @@ cdef int stands_above(Trial* trial, Tier entitled, const Plan* plan) except -1 n
     cdef const Victim* victim
     for victim in trial.victims[:trial.count]:
         if victim.stopped and not may_stop(
-            trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier
+            table, trial.job, tier, entitled != BORROWING, &table.jobs[victim.slot], victim.tier
         ):
             return False
     return True

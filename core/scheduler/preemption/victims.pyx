@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT64_MAX
 
-from gangsched._core.scheduler.job_table cimport RUNNING, standing_entry
+from gangsched._core.scheduler.job_table cimport RUNNING, standing_entry, top_of
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
     Chunk, Entry, SortedJobs, end_of, entry_before, free_sorted_jobs, insert, last_entry, make_room, step_back,
 )
@@ -40,7 +40,7 @@ cdef int open_victims(VictimCursor* cursor, JobTable* table, int claimant, Tier 
 cdef inline int is_safe(const VictimCursor* cursor, const Job* claimant, const Entry* entry) except -1 nogil:
     """Whether it is plain at a glance that the job is no victim at the cursor's tier or above. Most are not."""
     cdef JobTable* table = cursor.table
-    if entry.team == claimant.team or table.census.oversized or not table.shortcuts:
+    if are_related(table, entry.team, claimant.team) or table.census.oversized or not table.shortcuts:
         return False
     cdef int bar = max(<int>cursor.entitled, <int>PARTLY)
     return <int>cursor.tier >= bar or tier_of(table, &table.jobs[entry.job]) >= bar
@@ -53,13 +53,15 @@ cdef int is_victim(VictimCursor* cursor, int slot, Victim* out) except -1 nogil:
     cdef bint reclaims = cursor.entitled != BORROWING, own = job.team == claimant.team
     if job.status != RUNNING or job.surplus != NULL or (own and job.priority >= claimant.priority):
         return False
+    if table.min_runtime and table.now < job.started + table.min_runtime:
+        return False
     cdef Tier tier = <Tier>tier_of(table, job)
     if tier < cursor.tier:
         return False
-    if own and tier != BORROWING and cursor.hoped < 0:
+    if tier != BORROWING and cursor.hoped < 0 and are_related(table, job.team, claimant.team):
         cursor.hoped = tier_with(table, cursor.claimant, NULL)
     out[0] = Victim(slot, tier, 0, False, Segments(NULL, 0, 0))
-    if not may_stop(claimant, <Tier>max(cursor.hoped, 0), reclaims, job, tier):
+    if not may_stop(table, claimant, <Tier>max(cursor.hoped, 0), reclaims, job, tier):
         out.protected = job.request.min_size if own else job.protected
         if out.protected == job.allocation.plan.members:
             return False
@@ -75,10 +77,10 @@ cdef int is_victim(VictimCursor* cursor, int slot, Victim* out) except -1 nogil:
 cdef int next_in_tier(VictimCursor* cursor, Victim* out) except -1 nogil:
     cdef const SortedJobs* jobs = &cursor.table.preemptible
     cdef const Job* claimant = &cursor.table.jobs[cursor.claimant]
-    cdef int64_t above = claimant.priority if cursor.entitled == BORROWING else INT64_MAX
+    cdef int64_t bar = claimant.priority if cursor.entitled == BORROWING else INT64_MAX
     cdef Place place = cursor.place
     cdef const Entry* entry = entry_before(jobs, place)
-    while entry != NULL and entry.priority < above:
+    while entry != NULL and entry.priority < bar:
         step_back(jobs, &place)
         if not is_safe(cursor, claimant, entry) and is_victim(cursor, entry.job, out):
             cursor.place = place
@@ -124,7 +126,7 @@ cdef int measure_exposure(
 
 
 cdef int64_t members_below(const JobTable* table, const Job* claimant) noexcept nogil:
-    cdef int slot = table.teams[claimant.team].first[<int>HOLDING]
+    cdef int slot = top_of(table, claimant).first[<int>HOLDING]
     cdef int64_t members = 0
     cdef const Job* job
     while slot >= 0:

@@ -5,7 +5,6 @@
 # summed in fixed point, which gives the same ranks wherever the chunks divide.
 
 from gangsched._core.cluster.request cimport Request
-from gangsched._core.cluster.state cimport State
 from gangsched._core.cluster.usage cimport Total
 from gangsched._core.scheduler.job_table cimport FAIR, JobTable
 from gangsched._core.scheduler.queue.sorted_jobs cimport (
@@ -19,25 +18,32 @@ ctypedef struct Lane:
     const Entry* entry
     double rank
 
+# A team's jobs rank by `used`, once that counts its earlier ones, times `scale`.
+ctypedef struct TeamShare:
+    Total used
+    double scale
+
 ctypedef struct QueueCursor:
     JobTable* table
     Chunk** chunk  # With `at`, the first job that has not been read or put in a lane. That is NULL at the end.
     const Entry* at
     Lane* lanes  # A min-heap, whose top is the job that was read last.
     int lane_count
-    Total* shares  # By team, from -1.
+    TeamShare* shares  # By team, from -1.
 
 # The largest part of any of the cluster's resources, or of its nodes, that a team uses. It is 0 for no team.
 cdef double share_used(const JobTable* table, int team) noexcept nogil
 
 # The same for a gang's minimum. It is left in `request.share`.
-cdef double share_wanted(const State* state, Request* request) noexcept nogil
+cdef double share_wanted(const JobTable* table, Request* request) noexcept nogil
 
 # These two take their memory from the arena. Only a fair order needs the first, and the second needs its result.
-cdef Total* team_shares(JobTable* table, Arena* arena) except NULL nogil
-cdef int open_lanes_for(QueueCursor* cursor, Arena* arena, const Total* shares) except -1 nogil
+cdef TeamShare* team_shares(JobTable* table, Arena* arena) except NULL nogil
+cdef int open_lanes_for(QueueCursor* cursor, Arena* arena, const TeamShare* shares) except -1 nogil
 
-cdef inline int open_cursor(QueueCursor* cursor, JobTable* table, Arena* arena, const Total* shares) except -1 nogil:
+cdef inline int open_cursor(
+    QueueCursor* cursor, JobTable* table, Arena* arena, const TeamShare* shares
+) except -1 nogil:
     cursor.table, cursor.chunk = table, table.queue.chunks
     cursor.at = cursor.chunk[0].entries if table.queue.count else NULL
     return open_lanes_for(cursor, arena, shares) if table.order == FAIR else 0

@@ -4,13 +4,25 @@ from libc.math cimport round
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from gangsched._core.cluster.state cimport State
 from gangsched._core.cluster.usage cimport as_double
 from gangsched._core.scheduler.queue.sorted_jobs cimport ruled_out
-from gangsched._core.scheduler.quota.teams cimport Amounts, add_least_charge
+from gangsched._core.scheduler.quota.meters cimport Amounts, add_least_charge
+from gangsched._core.scheduler.quota.teams cimport Team
 from gangsched._core.support.arena cimport scratch
 
 cdef extern from *:
     const double WHOLE "0x1p60"  # All of the cluster, in fixed point.
+
+# Of a team's children that have waiting jobs.
+ctypedef struct Contenders:
+    double weight
+    double used
+
+# Where a team stands among all: its weight, and the rank that it has when it uses nothing.
+ctypedef struct Footing:
+    double weight
+    double rank
 
 
 cdef double dominant_share(const State* state, const Amounts* amounts, double whole_nodes) noexcept nogil:
@@ -25,12 +37,12 @@ cdef double share_used(const JobTable* table, int team) noexcept nogil:
     return 0 if team < 0 else dominant_share(table.state, &table.teams[team].usage, table.teams[team].whole_nodes)
 
 
-cdef double share_wanted(const State* state, Request* request) noexcept nogil:
+cdef double share_wanted(const JobTable* table, Request* request) noexcept nogil:
     cdef Amounts least
     if not request.share:
         memset(&least, 0, sizeof(Amounts))
-        add_least_charge(state, &least, request)
-        request.share = dominant_share(state, &least, request.whole_nodes)
+        add_least_charge(&table.meters, &least, request)
+        request.share = dominant_share(table.state, &least, request.whole_nodes)
     return request.share
 
 
@@ -41,7 +53,7 @@ cdef inline Total fixed(double share) noexcept nogil:
 
 cdef inline Total share_of(const JobTable* table, const Entry* entry) noexcept nogil:
     cdef Request* request = table.jobs[entry.job].request
-    return fixed(request.share or share_wanted(table.state, request))
+    return fixed(request.share or share_wanted(table, request))
 
 
 cdef void sum_up(const JobTable* table, Chunk* chunk) noexcept nogil:
@@ -52,23 +64,49 @@ cdef void sum_up(const JobTable* table, Chunk* chunk) noexcept nogil:
             chunk.shares += share_of(table, entry)
 
 
-cdef Total* team_shares(JobTable* table, Arena* arena) except NULL nogil:
+cdef Footing footing_of(const JobTable* table, const Contenders* contenders, int index) noexcept nogil:
+    """A team's weight is divided among its children that wait, and what the rest of it uses counts against them all."""
+    cdef const Team* team = &table.teams[index]
+    if team.parent < 0:
+        return Footing(team.weight, 0)
+    cdef Footing parent = footing_of(table, contenders, team.parent)
+    cdef double others = max(share_used(table, team.parent) - contenders[team.parent].used, 0)
+    return Footing(parent.weight * team.weight / contenders[team.parent].weight, parent.rank + others / parent.weight)
+
+
+cdef Contenders* find_contenders(const JobTable* table, Arena* arena) except NULL nogil:
+    cdef size_t size = table.team_count * sizeof(Contenders)
+    cdef Contenders* contenders = <Contenders*>memset(scratch(arena, size), 0, size)
+    cdef int i
+    for i in range(table.team_count):
+        if table.teams[i].waiting and table.teams[i].parent >= 0:
+            contenders[table.teams[i].parent].weight += table.teams[i].weight
+            contenders[table.teams[i].parent].used += share_used(table, i)
+    return contenders
+
+
+cdef TeamShare* team_shares(JobTable* table, Arena* arena) except NULL nogil:
     """Between teams that would use the same, the one that has so far been served less goes first."""
-    cdef Total* shares = <Total*>scratch(arena, (table.team_count + 1) * sizeof(Total)) + 1
+    cdef TeamShare* shares = <TeamShare*>scratch(arena, (table.team_count + 1) * sizeof(TeamShare)) + 1
+    cdef const Contenders* contenders = find_contenders(table, arena) if table.weighted else NULL
+    cdef Footing footing = Footing(1, 0)
     cdef double served
     cdef int i
-    shares[-1] = 0
+    shares[-1] = TeamShare(0, 1e13)
     for i in range(table.team_count):
         if table.teams[i].waiting:
             served = 1e-9 * table.teams[i].served / table.served if table.served else 0
-            shares[i] = fixed(share_used(table, i) + served)
+            if contenders != NULL:
+                footing = footing_of(table, contenders, i)
+            shares[i].used = fixed(share_used(table, i) + served + footing.rank * footing.weight)
+            shares[i].scale = 1e13 / footing.weight
     return shares
 
 
-cdef int open_lanes_for(QueueCursor* cursor, Arena* arena, const Total* shares) except -1 nogil:
-    cdef size_t teams = cursor.table.team_count + 1
+cdef int open_lanes_for(QueueCursor* cursor, Arena* arena, const TeamShare* shares) except -1 nogil:
+    cdef size_t teams = cursor.table.team_count + 1, size = teams * sizeof(TeamShare)
     cursor.lanes, cursor.lane_count = <Lane*>scratch(arena, teams * sizeof(Lane)), 0
-    cursor.shares = <Total*>memcpy(scratch(arena, teams * sizeof(Total)), shares - 1, teams * sizeof(Total)) + 1
+    cursor.shares = <TeamShare*>memcpy(scratch(arena, size), shares - 1, size) + 1
     return 0
 
 
@@ -80,17 +118,17 @@ cdef inline const Entry* last_of(const Chunk* chunk) noexcept nogil:
     return chunk.entries + chunk.count - 1
 
 
-cdef inline double rounded(Total share) noexcept nogil:
+cdef inline double rounded(const TeamShare* share) noexcept nogil:
     """Rounding makes equal sums of unequal parts equal."""
-    if share >> 62:
-        return round(<double>share / WHOLE * 1e13)
-    cdef double scaled = <double><int64_t>share / WHOLE * 1e13
+    if share.used >> 62 or share.scale > 1e17:
+        return round(<double>share.used / WHOLE * share.scale)
+    cdef double scaled = <double><int64_t>share.used / WHOLE * share.scale
     cdef double whole = <int64_t>scaled
     return whole + (scaled - whole >= 0.5)
 
 
 cdef inline Lane lane_at(const QueueCursor* cursor, Chunk** chunk, const Entry* entry) noexcept nogil:
-    return Lane(chunk, entry, rounded(cursor.shares[entry.team]))
+    return Lane(chunk, entry, rounded(&cursor.shares[entry.team]))
 
 
 cdef inline bint leads(const Lane* a, const Lane* b) noexcept nogil:
@@ -171,7 +209,7 @@ cdef bint advance(QueueCursor* cursor, Lane* lane, const BackfillFilter* filter)
     cdef JobTable* table = cursor.table
     cdef Chunk** chunk = lane.chunk
     cdef const Entry* entry = lane.entry
-    cdef Total* share = &cursor.shares[entry.team]
+    cdef Total* share = &cursor.shares[entry.team].used
     if not find_in_lane(&table.queue, lane, filter):
         if cursor.at != NULL:  # The team's jobs of lower priority rank after all of these.
             add_rest_of_lane(table, chunk, entry, share)

@@ -9,7 +9,6 @@ from gangsched._core.cluster.state cimport (
     CORDONED, READY, SPARE, Availability, Plan, State, bits_in, copy_availability, leading_zeros, occupy, scratch_bits,
     vacate,
 )
-from gangsched._core.cluster.usage cimport charge_of
 from gangsched._core.placement.query cimport FITS, Query
 from gangsched._core.scheduler.cycle_state cimport grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
@@ -18,7 +17,7 @@ from gangsched._core.scheduler.job_table cimport (
 from gangsched._core.scheduler.placing_job cimport query_of_job
 from gangsched._core.scheduler.quota.allowance cimport Allowance
 from gangsched._core.scheduler.quota.limits cimport allowance_for
-from gangsched._core.scheduler.quota.teams cimport add_charge
+from gangsched._core.scheduler.quota.meters cimport add_charge, metered
 from gangsched._core.scheduler.repair.extend cimport extend
 from gangsched._core.scheduler.repair.segments cimport LOST, PART, WHOLE, Segments, join, members_of, split
 from gangsched._core.scheduler.timeline.windows cimport avoid_windows
@@ -58,8 +57,8 @@ cdef int replace_lost(Cycle* cycle, int slot, const Segments* segments, const Pl
     for i in range(job.request.role_count):
         wanted[i] = members_of(segments, i, LOST)
     if allowed != NULL:
-        for i in range(table.state.resources):  # Even a team that is over its limit may replace what it lost.
-            allowed.left.of[i] = max(allowed.left.of[i], 0) + charge_of(table.state, lost, i)
+        for i in range(table.meters.count):  # Even a team that is over its limit may replace what it lost.
+            allowed.left.of[i] = max(allowed.left.of[i], 0) + metered(&table.meters, lost, i)
     table.attempts += 1
     cdef uint64_t random = table.policy.random
     if extend(&query, segments, wanted, False, allowed, &added) != FITS:
@@ -181,7 +180,7 @@ cdef int grow(Cycle* cycle, int slot) except -1 nogil:
         if wanted[i] and extend(&query, &segments, wanted, True, allowed, &added) == FITS:
             occupy(state, &availability, &added)
             if allowed != NULL:
-                add_charge(state, &allowed.left, &added, -1)
+                add_charge(&table.meters, &allowed.left, &added, -1)
             join(state, job.request, &segments, WHOLE, &added, &grown)
             split(state, job.request, &taken, NULL, &earlier)
             join(state, job.request, &earlier, WHOLE, &added, &taken)

@@ -211,9 +211,9 @@ cdef int reserve_for(Timeline* timeline, int slot, const Allowance* allowance) e
     reservation.job, reservation.nodes, reservation.leads, reservation.start = slot, nodes, not rivals, NAN
     reservation.allowance, reservation.left, reservation.earlier = NULL, NULL, timeline.newest
     timeline.newest, reservation.borrows, reservation.opens = reservation, False, -INFINITY
-    if allowance != NULL and not covers_any(state, allowance, job.request, True):
+    if allowance != NULL and not covers_any(allowance, job.request, True):
         reservation.allowance = <Allowance*>memcpy(
-            scratch(&table.memory, allowance_size(state)), allowance, allowance_size(state)
+            scratch(&table.memory, allowance_size(allowance)), allowance, allowance_size(allowance)
         )
     if table.depth == 1 and table.shortcuts:
         reservation.next, timeline.untimed = timeline.untimed, reservation

@@ -98,9 +98,8 @@ class ClusterState(ClusterBase):
         compiler.move_to(catalog, self._layout)
 
     def _remove(self, nodes: NodeSet) -> None:
-        """Where nodes differ, this may change what a whole node costs, which compiled gangs have to learn."""
-        if (self._catalog.same_capacity < 0).any():
-            self._move_to(self._catalog.with_nodes({}))
+        """This may change what a whole node costs, and what there is to lend, which schedulers have to learn."""
+        self._move_to(self._catalog.with_nodes({}))
         for mark in range(READY):
             self._mark(mark, nodes, False)
 

@@ -67,6 +67,17 @@ class Node(Value):
         """How much the node has of each resource, after rounding."""
         return show_amounts(self._units)
 
+    def _like(self, name: str, labels: Mapping[str, str]) -> "Node":
+        """With another name and more labels, which the caller has checked."""
+        node = Node.__new__(Node)
+        node._fill(
+            name=name,
+            _units=self._units,
+            labels=MappingProxyType({**self.labels, **labels}),
+            taints=self.taints,
+        )
+        return node
+
     def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return (self.name, self.resources), {"labels": dict(self.labels), "taints": self.taints}
 

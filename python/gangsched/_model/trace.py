@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gangsched import _checks
+from gangsched._model.dependencies import among, awaited_rows, checked_after
 from gangsched._model.gang import Gang
+from gangsched._model.recorded import begun_at, idle_stretches
 
 # Whole seconds up to here are exact as doubles, and so are sums of a few.
 MAX_SECONDS = 1e15
@@ -164,10 +166,13 @@ _COLUMNS: dict[str, Callable[[str, ArrayLike], Column]] = {
     "priority": _priorities,
     "preemptible": _flags,
     "recorded_start": _optional_instants,
+    "after": checked_after,
+    "eligible": _optional_instants,
+    "user": _teams,
+    "qos": _teams,
+    "partition": _teams,
 }
-
-
-_OPTIONAL = ("gang", "gpus", "team", "priority", "preemptible", "recorded_start")
+_REQUIRED = ("submit", "runtime", "size", "estimate", "job_id")
 
 
 def _frozen(column: Column) -> Column:
@@ -207,6 +212,12 @@ class Trace:
         team: Each job's team. None or empty text means no team.
         priority: Each job's priority, as an integer. A higher one goes first, and may preempt a lower one.
         preemptible: Whether each may be preempted. By default all may.
+        after: For each job, the ids of the jobs that must end before it starts. A part of a trace keeps only the
+            dependencies among its own jobs.
+        eligible: The time before which each may not start, or NaN. Its wait still counts from `submit`.
+        user: Each job's user, for `limits`. None or empty text means none.
+        qos: Each job's quality of service, for `limits` and a `Multifactor`.
+        partition: Each job's partition, for the same. It is the gang's selector that keeps a job to some nodes.
         recorded_start: When each really started, or NaN. A replay is compared with it, and never steered by it.
         nodes: The size of the cluster that the jobs came from.
         notes: Sentences about how the trace was made.
@@ -214,7 +225,7 @@ class Trace:
     Raises:
         TypeError: A column has values of the wrong type, or nothing gives the jobs' sizes.
         ValueError: The columns differ in length, or a value is out of range. The message names its column
-            and row.
+            and row. A dependency on an unknown job, or a cycle of them, is refused too.
 
     Examples:
         >>> trace = gs.Trace(submit=[0, 60, 30], runtime=[3600, 600, 90], size=[512, 8, 1])
@@ -240,6 +251,11 @@ class Trace:
         team: ArrayLike | Sequence[str | None] | None = None,
         priority: ArrayLike | None = None,
         preemptible: ArrayLike | None = None,
+        after: Iterable[Iterable[int | str] | None] | None = None,
+        eligible: ArrayLike | None = None,
+        user: ArrayLike | Sequence[str | None] | None = None,
+        qos: ArrayLike | Sequence[str | None] | None = None,
+        partition: ArrayLike | Sequence[str | None] | None = None,
         recorded_start: ArrayLike | None = None,
         nodes: int | None = None,
         notes: Iterable[str] = (),
@@ -260,6 +276,11 @@ class Trace:
             "priority": priority,
             "preemptible": preemptible,
             "recorded_start": recorded_start,
+            "after": after,
+            "eligible": eligible,
+            "user": user,
+            "qos": qos,
+            "partition": partition,
             "submit": submit,
             "runtime": runtime,
             "size": size,
@@ -269,11 +290,13 @@ class Trace:
         columns = {
             name: _frozen(_COLUMNS[name](name, values))
             for name, values in given.items()
-            if values is not None or name not in _OPTIONAL
+            if values is not None or name in _REQUIRED
         }
         for name, column in columns.items():
             if len(column) != jobs:
                 raise ValueError(f"{name} has length {len(column)}, but submit has length {jobs}")
+        if "after" in columns:
+            awaited_rows(columns["job_id"], columns["after"])
         if isinstance(notes, str) or not isinstance(notes, Iterable):
             raise TypeError(f"notes must be a sequence of strings, not {notes!r}")
         self._notes = tuple(_checks.text("a note", note) for note in notes)
@@ -331,6 +354,31 @@ class Trace:
         return self._columns.get("preemptible")
 
     @property
+    def after(self) -> NDArray[np.object_] | None:
+        """For each job, a tuple of the ids of those that must end first. None if the column was not given."""
+        return self._columns.get("after")
+
+    @property
+    def eligible(self) -> NDArray[np.float64] | None:
+        """The time before which each job may not start, or NaN. None if the column was not given."""
+        return self._columns.get("eligible")
+
+    @property
+    def user(self) -> Column | None:
+        """Each job's user, with empty text for none. None if the column was not given."""
+        return self._columns.get("user")
+
+    @property
+    def qos(self) -> Column | None:
+        """Each job's quality of service, with empty text for none. None if the column was not given."""
+        return self._columns.get("qos")
+
+    @property
+    def partition(self) -> Column | None:
+        """Each job's partition, with empty text for none. None if the column was not given."""
+        return self._columns.get("partition")
+
+    @property
     def recorded_start(self) -> NDArray[np.float64] | None:
         """When each job really started, or NaN. None if the log does not say, or once `submit` has been replaced."""
         return self._columns.get("recorded_start")
@@ -350,7 +398,7 @@ class Trace:
 
         Args:
             **changes: New values for any arguments of `Trace`. To change `size` in a trace that has gangs,
-                also give `gang`, which may be None.
+                also give `gang`, which may be None. A new `submit` moves `eligible` along with it.
 
         Returns:
             The new trace.
@@ -372,7 +420,74 @@ class Trace:
         arguments: dict[str, Any] = {**self._columns, "nodes": self._nodes, "notes": self._notes}
         if "submit" in changes:
             arguments["recorded_start"] = None
+            if self.eligible is not None and len(submit := _instants("submit", changes["submit"])) == len(
+                self
+            ):
+                arguments["eligible"] = self.eligible + (submit - self.submit)
         return Trace(**(arguments | changes))
+
+    def _recorded(self) -> NDArray[np.float64]:
+        if self.recorded_start is None or np.isnan(self.recorded_start).all():
+            raise ValueError("the trace has no recorded starts: read a log that has start times or waits")
+        return self.recorded_start
+
+    def since(self, time: float | None = None) -> "Trace":
+        """Returns the trace from a time on, beginning with the jobs that were running then.
+
+        Those jobs start at once, with what was left of them, and are not compared with the log. The jobs that were
+        waiting keep their ages.
+
+        Args:
+            time: A time on the trace's clock. The default is just before the first recorded end, which is about
+                where a log from `sacct -S` begins.
+
+        Returns:
+            The jobs that had not ended by then.
+
+        Raises:
+            ValueError: The trace has no `recorded_start`.
+
+        Examples:
+            >>> trace = gs.Trace([0, 10], [100, 50], [1, 1], recorded_start=[40, 140])
+            >>> gs.simulate(gs.Cluster.uniform(1), trace.since(60)).start.tolist()
+            [59.0, 140.0]
+        """
+        start = self._recorded()
+        time = (
+            float(np.nanmin(start + self.runtime)) - 1
+            if time is None
+            else _checks.number("time", time, -MAX_SECONDS, MAX_SECONDS)
+        )
+        kept, columns = begun_at(time, self.submit, self.runtime, self.estimate, self.eligible, start)
+        running = np.count_nonzero(kept & (start < time))
+        note = f"The replay begins with the {running:,} jobs that were running at {time:,.15g}."
+        if self.after is not None:
+            columns["after"] = [
+                () if began else after for began, after in zip(start < time, self.after, strict=True)
+            ]
+        return Trace(**(self._columns | columns), nodes=self._nodes, notes=(*self._notes, note))[kept]
+
+    def downtime(self, shortest: float = 3600) -> list[tuple[float, float]]:
+        """Finds the stretches in which the log shows nothing running and nothing starting, although jobs waited.
+
+        Give each to `simulate` as a `Reservation` of all nodes, and the cluster drains for it as for a maintenance.
+
+        Args:
+            shortest: The fewest seconds that count.
+
+        Returns:
+            The start and the end of each.
+
+        Raises:
+            ValueError: The trace has no `recorded_start`.
+
+        Examples:
+            >>> gs.Trace([0, 10], [100, 50], [1, 1], recorded_start=[0, 7300]).downtime()
+            [(100.0, 7300.0)]
+        """
+        return idle_stretches(
+            self.submit, self.runtime, self._recorded(), _checks.number("shortest", shortest)
+        )
 
     def _with_gangs(self, gangs: Column, which: Column) -> "Trace":
         """With `gangs[which]` in place of `gpus`. The other columns are shared."""
@@ -393,7 +508,10 @@ class Trace:
                 raise TypeError(f"a trace takes a slice, a mask or an array of indices, not {rows!r:.60}")
             rows = index if len(index) or index.dtype == bool else index.astype(np.intp)
         chosen: Any = rows
-        return _rebuild({name: c[chosen] for name, c in self._columns.items()}, self._nodes, self._notes)
+        columns: dict[str, Any] = {name: column[chosen] for name, column in self._columns.items()}
+        if "after" in columns:
+            columns["after"] = among(columns["job_id"], columns["after"])
+        return _rebuild(columns, self._nodes, self._notes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self._columns, self._nodes, self._notes)

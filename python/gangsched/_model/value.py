@@ -42,5 +42,6 @@ class Value:
 
     def __repr__(self) -> str:
         arguments, options = self._arguments()
-        parts = [*map(repr, arguments), *(f"{name}={value!r}" for name, value in options.items() if value)]
+        shown = {name: value for name, value in options.items() if value or type(value) is int}
+        parts = [*map(repr, arguments), *(f"{name}={value!r}" for name, value in shown.items())]
         return f"{self._maker().__qualname__}({', '.join(parts)})"

@@ -9,10 +9,12 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import IDLE, SPARE
 from gangsched._core import NodeSet, Placement
 from gangsched._model.gang import Gang
-from gangsched._model.quantities import show_amounts, show_requests
-from gangsched._model.quota import Quota
+from gangsched._model.limit import Category
+from gangsched._model.multifactor import Multifactor
+from gangsched._model.quantities import show_requests
+from gangsched._model.quota import checked_quotas
 from gangsched._model.reservation import Reservation
-from gangsched._persist import schema
+from gangsched._persist import rules, schema
 from gangsched._persist.clusters import describe_placement, nodes_among, restore_placement
 from gangsched._scheduler.rules import checked_terms
 from gangsched._scheduler.scheduler import Scheduler
@@ -42,7 +44,7 @@ def _restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
     return Gang(saved.size, show_requests(schema.join_needs(saved)) or None, **options)
 
 
-def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
+def _describe_job(scheduler: Scheduler, slot: int, gang: int, after: list[int]) -> schema.Job:
     job, terms, fields = scheduler._jobs[slot], scheduler._terms(slot), scheduler._job_fields(slot)
     placement, surplus, claim = scheduler._allocations(slot)
     lost = None if placement is None or not fields["lost"] else fields["lost"] & placement.nodes
@@ -53,7 +55,7 @@ def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
         priority=terms["priority"],
         team=job.team,
         preemptible=terms["preemptible"],
-        rank=0.0 if isinstance(scheduler.order, str) else schema.real(fields["rank"]),
+        rank=schema.real(fields["rank"]) if callable(scheduler.order) else 0.0,
         submitted=None if math.isnan(terms["submitted"]) else terms["submitted"],
         started=None if placement is None else fields["started"],
         preempts=terms["preempts"],
@@ -65,6 +67,9 @@ def _describe_job(scheduler: Scheduler, slot: int, gang: int) -> schema.Job:
         surplus=None if surplus is None else surplus._serial,
         lost=str(lost) if lost else None,
         claim=None if claim is None else describe_placement(scheduler.cluster, claim),
+        after=after if terms["awaited"] else None,
+        eligible=None if terms["eligible"] == -math.inf else terms["eligible"],
+        **(scheduler._category_at(terms["category"])._asdict() if terms["category"] >= 0 else {}),
     )
 
 
@@ -73,10 +78,15 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
     scheduler._catch_up()
     cluster, fields = scheduler.cluster, scheduler._table_fields()
     gangs: dict[Gang, int] = {}
+    places = {slot: place for place, slot in enumerate(scheduler._slots.values())}
+    after = {slot: [places[each] for each in slots] for slot, slots in scheduler._dependencies().items()}
     jobs = [
-        _describe_job(scheduler, slot, gangs.setdefault(scheduler._jobs[slot].gang, len(gangs)))
-        for slot in scheduler._slots.values()
+        _describe_job(
+            scheduler, slot, gangs.setdefault(scheduler._jobs[slot].gang, len(gangs)), after.get(slot, [])
+        )
+        for slot in places
     ]
+    epoch, usage = scheduler._describe_usage(scheduler._now)
     quotas, spares, default = scheduler._quotas, scheduler._spares, scheduler.default_estimate
     held = cluster._set_of(cluster._marks[SPARE] & cluster._occupancy[IDLE])
     if isinstance(spares, NodeSet):
@@ -88,7 +98,12 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
         victims=scheduler.victims if isinstance(scheduler.victims, str) else None,
         quotas=None
         if quotas is None
-        else {team: schema.Quota(quota._guaranteed, quota._limit) for team, quota in quotas.items()},
+        else {team: rules.describe_quota(quota) for team, quota in quotas.items()},
+        limits=[rules.describe_limit(limit) for limit in scheduler.limits],
+        min_runtime=float(scheduler.min_runtime),
+        multifactor=rules.describe_multifactor(scheduler._rules.multifactor),
+        usage_epoch=epoch,
+        usage=usage,
         preemption=bool(scheduler.preemption),
         spares=spares if isinstance(spares, int) else str(spares),
         preflight=bool(scheduler.preflight),
@@ -129,6 +144,7 @@ def _check_suits(cluster: Cluster, gang: Gang, placement: Placement, *, whole: b
 
 
 def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: dict[int, Placement]) -> None:
+    """The scheduler began empty, so a job's slot is its place in the list."""
     cluster, name = scheduler.cluster, saved.name
     if not isinstance(name, Hashable) or name in scheduler._slots:
         raise ValueError(f"job {name!r} is not named once")
@@ -158,22 +174,36 @@ def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: d
         raise ValueError(f"job {name!r} ends before it starts")
     if saved.held and saved.claim:
         raise ValueError(f"job {name!r} is held, but has a claim")
+    ineligible = saved.after is not None or (saved.eligible is not None and saved.eligible > scheduler._now)
+    if ineligible and (running or saved.claim):
+        raise ValueError(f"job {name!r} is not eligible, but runs or has a claim")
+    if max(saved.after or (), default=-1) >= len(scheduler._slots):
+        raise ValueError(f"job {name!r} waits for a job that does not come before it")
     terms = checked_terms(
-        float(saved.estimate), saved.priority, saved.preemptible, saved.preempts, saved.submitted, saved.held
+        float(saved.estimate),
+        saved.priority,
+        saved.preemptible,
+        saved.preempts,
+        saved.submitted,
+        saved.held,
+        saved.eligible,
     )
+    terms["awaited"] = -(saved.after is not None)
     fields = {
+        "awaited": saved.after or [],
         "rank": float(saved.rank),
         "started": saved.started if running else math.nan,
         "ends": float(saved.ends),
         "stopping": saved.stopping,
         "lost": nodes_among(saved.lost, everything) if saved.lost else None,
     }
-    scheduler._enter(JobEntry(name, gang, scheduler._compiled(gang), saved.team), terms, fields, *holds)
+    entry = JobEntry(name, gang, scheduler._compiled(gang), saved.team)
+    scheduler._enter(entry, Category(saved.user, saved.qos, saved.partition), terms, fields, *holds)
     if saved.checkpointed is not None:
         scheduler._set_checkpointed(scheduler._slots[name], saved.checkpointed)
 
 
-def _rule(name: str, given: Any, saved: str | None) -> Any:
+def _rule(name: str, given: Any, saved: Any) -> Any:
     if given is None and saved is None:
         raise ValueError(f"its {name} was a function, which a file cannot hold: pass it as {name}=")
     return saved if given is None else given
@@ -188,10 +218,9 @@ def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
             else saved.quotas.keys() == saved.teams.keys()
         ):
             raise ValueError("the teams are not those that have quotas")
-        scheduler._quotas = {
-            team: Quota(show_amounts(quota.guaranteed), limit=show_amounts(quota.limit))
-            for team, quota in saved.quotas.items()
-        }
+        scheduler._quotas = checked_quotas(
+            {team: rules.restore_quota(each) for team, each in saved.quotas.items()}
+        )
     if max(saved.teams.values(), default=0) > saved.served:
         raise ValueError("a team has been served more than all teams together")
     scheduler._any_team = saved.any_team or saved.quotas is None
@@ -202,7 +231,9 @@ def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
     }
     if not all(team in saved.teams for each in saved.reservations.values() for team in each.teams):
         raise ValueError("a reservation is for an unknown team")
-    scheduler._teams, scheduler._layout = {team: scheduler._add_team() for team in saved.teams}, None
+    for team in saved.teams:
+        scheduler._new_team(team)
+    scheduler._layout = None
     scheduler._catch_up()
 
 
@@ -218,7 +249,8 @@ def restore_scheduler(
     scheduler: Scheduler, cluster: Cluster, saved: schema.Scheduler, policy: Any, order: Any, victims: Any
 ) -> Scheduler:
     """Sets up a blank scheduler. The last three stand in for the saved rules, unless they are None."""
-    policy, order = _rule("policy", policy, saved.policy), _rule("order", order, saved.order)
+    saved_order = saved.order or rules.restore_multifactor(saved.multifactor)
+    policy, order = _rule("policy", policy, saved.policy), _rule("order", order, saved_order)
     Scheduler.__init__(
         scheduler,
         cluster,
@@ -231,13 +263,17 @@ def restore_scheduler(
         preflight=saved.preflight,
         default_estimate=saved.default_estimate,
         grow=saved.grow,
+        min_runtime=saved.min_runtime,
+        limits=map(rules.restore_limit, saved.limits),
     )
     if saved.overdue > len(saved.jobs):
         raise ValueError(f"{saved.overdue:,} jobs are overdue, but there are only {len(saved.jobs):,}")
     gangs = [_restore_gang(gang) for gang in saved.gangs]
-    names = [rule if isinstance(rule, str) else None for rule in (policy, order)]
+    names = [rule if isinstance(rule, str | Multifactor) else None for rule in (policy, order)]
     with cluster._writing():
+        scheduler._set_now(-math.inf if saved.now is None else saved.now)
         _restore_teams(scheduler, saved)
+        scheduler._take_usage(saved_order, saved.usage_epoch, saved.usage, scheduler._now)
         unowned = {placement._serial: placement for placement in cluster._placements()}
         for job in saved.jobs:
             if job.gang >= len(gangs) or (job.team is not None and job.team not in saved.teams):
@@ -247,7 +283,7 @@ def restore_scheduler(
         fields = {
             # Under other rules, a pass is due.
             "settled_until": float(saved.settled_until)
-            if names == [saved.policy, saved.order]
+            if names == [saved.policy, saved_order]
             else -math.inf,
             "random": int(saved.random, 16),
             "served": saved.served,
@@ -255,5 +291,5 @@ def restore_scheduler(
             "decided": saved.decided,
             "overdue": saved.overdue,
         }
-        scheduler._resume(-math.inf if saved.now is None else saved.now, fields, saved.passes, saved.attempts)
+        scheduler._resume(fields, saved.passes, saved.attempts)
     return scheduler

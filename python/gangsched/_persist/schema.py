@@ -1,4 +1,4 @@
-"""Version 3 of the saved state, which docs/reference/saved-state.md describes. It only adds fields to version 2.
+"""Version 4 of the saved state, which docs/reference/saved-state.md describes. It only adds to versions 2 and 3.
 
 What a release has written must open in every later one: to change this, move the parts that change to a
 module like version1.py, with a migration, and raise the version.
@@ -13,7 +13,7 @@ from msgspec import Meta, Struct, json
 from gangsched._core import DEVICE_LIMIT, DEVICE_PARTS
 from gangsched._model.share import is_gpu
 
-VERSION = 3
+VERSION = 4
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Meta(ge=0, le=2**31 - 1)]
@@ -23,6 +23,7 @@ Real = float | Literal["inf", "-inf"]  # JSON has no infinity.
 Serial = Annotated[int, Meta(ge=0, le=2**62)]
 Time = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 Share = Annotated[float, Meta(ge=0, le=1e18)]
+Usage = Annotated[float, Meta(ge=0, lt=1e200)]
 Portion = tuple[Name, Annotated[int, Meta(ge=1, le=DEVICE_PARTS)]]  # A resource, and the parts of one device.
 Device = Annotated[int, Meta(ge=0, lt=DEVICE_LIMIT)]
 # A value, and how many nodes in a row have it.
@@ -143,6 +144,13 @@ class Job(JobBase):
     preempts: bool = True
     held: bool = False
     checkpointed: Time | None = None
+    after: list[Index] | None = (
+        None  # Places in the list of jobs. It is empty until the step after the last ends.
+    )
+    eligible: Time | None = None
+    user: Name | None = None
+    qos: Name | None = None
+    partition: Name | None = None
 
 
 class Reservation(Part):
@@ -155,6 +163,36 @@ class Reservation(Part):
 class Quota(Part):
     guaranteed: dict[Name, Count] = {}
     limit: dict[Name, Count] = {}
+    lend: dict[Name, Count] = {}
+    parent: Name | None = None
+    weight: float = 1.0
+    pools: dict[Name, "Quota"] = {}
+    max_jobs: Count | None = None
+
+
+class Limit(Part):
+    resources: dict[Name, Count] = {}
+    max_jobs: Count | None = None
+    max_backfill: Count | None = None
+    user: Name | None = None
+    qos: Name | None = None
+    partition: Name | None = None
+
+
+class Multifactor(Part):
+    age: float
+    fair_share: float
+    size: float
+    qos: float
+    partition: float
+    max_age: float
+    half_life: Real
+    shares: dict[Name, float]
+    usage: dict[Name, float]
+    qos_priorities: dict[Name, float]
+    partition_priorities: dict[Name, float]
+    billing: dict[Name, float]
+    favor_small: bool
 
 
 class SchedulerBase(Part):
@@ -185,6 +223,11 @@ class Scheduler(SchedulerBase):
     overdue: Index = 0
     decided: bool = False
     victims: str | None = "lowest"
+    min_runtime: Time = 0.0
+    limits: list[Limit] = []
+    multifactor: Multifactor | None = None  # Then `order` is None.
+    usage_epoch: Time | None = None
+    usage: dict[str, tuple[Usage, Usage, Usage, Usage]] = {}
 
 
 class Document(Part):

@@ -13,6 +13,7 @@ from gangsched._compare.sizing import ABOVE, TARGETS, Sizing
 from gangsched._report.subjects import Totals
 from gangsched._report.wording import duration, printable, time_unit
 from gangsched._sim.draining import Spans
+from gangsched._sim.fidelity import both_waits
 from gangsched._sim.record import USES, Times
 from gangsched._sim.result import Result
 
@@ -200,6 +201,25 @@ def waits_by_size(named: Mapping[str, Totals], statistic: str, ax: Axes | None) 
     ax.set_xticks(range(len(sizes)), sizes, rotation=45, ha="right", rotation_mode="anchor", fontsize="small")
     ax.set(xlabel="members of the job", ylabel=f"{STATISTICS[statistic]} wait")
     _legend(ax, lines, list(groups))
+    return ax
+
+
+def versus_recorded(result: Result, ax: Axes | None) -> Axes:
+    """The mean wait of the jobs that were submitted in each of up to 40 equal spans."""
+    both, *sides = both_waits(result.trace, result.wait)
+    ax, origin = _axes(ax, "y"), result.trace.submit.min(initial=np.inf)
+    submit = result.trace.submit[both] - origin
+    counts, edges = np.histogram(submit, min(max(len(submit) // 10, 1), 40), (0, submit.max(initial=1)))
+    unit, middles = _time_axis(ax, 0, edges[-1]), ((edges[:-1] + edges[1:]) / 2)[counts > 0]
+    means = [np.histogram(submit, edges, weights=side)[0][counts > 0] / counts[counts > 0] for side in sides]
+    lines = [
+        ax.plot(middles / unit, mean, color=_series_colour(i), linestyle=("-", "--")[i], marker=".")[0]
+        for i, mean in enumerate(means)
+    ]
+    ax.set_ylim(bottom=0)
+    ax.yaxis.set_major_formatter(ticker.FuncFormatter(lambda seconds, _: duration(seconds)))
+    ax.set_ylabel("mean wait")
+    _legend(ax, lines, ["recorded", "simulated"])
     return ax
 
 

@@ -17,6 +17,7 @@ from gangsched._report import draw, traffic
 from gangsched._report.subjects import Totals
 from gangsched._report.wording import duration
 from gangsched._sim.record import USES
+from gangsched._sim.result import Result
 from gangsched.fanout import Timeline
 
 NARROW, WIDE, DOTS_PER_INCH = 4.8, 10.0, 160
@@ -105,6 +106,19 @@ def waits(named: Mapping[str, Totals], statistic: str) -> Drawn:
         f"{caption} for each size of job. The figures are in the tables below.",
         lambda drawing: draw.waits_by_size(named, statistic, drawing.subplots()),
         3.2 + 0.15 * (len(named) - 1),
+    )
+
+
+def versus_recorded(result: Result) -> Drawn:
+    alt = (
+        "The recorded and the simulated mean wait over time. The figures for all jobs are in the table above."
+    )
+    return _drawn(
+        "By the time of submission",
+        alt,
+        lambda drawing: draw.versus_recorded(result, drawing.subplots()),
+        3.2,
+        wide=True,
     )
 
 

@@ -135,6 +135,8 @@ def _replay(result: Result, traffic: Mapping[str, Timeline]) -> dict[str, Any]:
         "totals": {"": totals_of(found)},
         "notes": notes,
         "traffic": traffic,
+        "result": result,
+        "recorded": None if result.trace.recorded_start is None else result.versus_recorded(),
         "draining": {"": result.lost_to_draining},
     }
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 
+from gangsched._scheduler.rules import BACKFILLS
 from gangsched._scheduler.state import SchedulerState
 
 
@@ -32,7 +33,7 @@ class Forecast:
 
     def _work_out(self) -> list[float]:
         if self._source is not None:
-            self._starts = _snapshot(self._source)._forecast(self._now).tolist()
+            self._starts = _snapshot(self._source)._forecast(self._now, BACKFILLS["conservative"])[0].tolist()
             self._source, self._compiled = None, []
         return self._starts
 
@@ -47,6 +48,14 @@ def forecast_of(scheduler: SchedulerState, kept: Forecast | None, *, lasting: bo
     return forecast
 
 
+def hasty_starts(scheduler: SchedulerState, now: float, depth: int) -> tuple[list[float], bool]:
+    """By slot. If the queue has to be played forward, only `depth` jobs at a time get a reservation, and it says so."""
+    with scheduler._cluster._writing():
+        scheduler._catch_up()
+        starts, shallower = _snapshot(scheduler)._forecast(now, depth)
+    return starts.tolist(), shallower
+
+
 def starts_by_name(scheduler: SchedulerState, forecast: Forecast) -> dict[Hashable, float]:
     starts, jobs = forecast._work_out(), scheduler._jobs
-    return {jobs[slot].name: starts[slot] for slot in scheduler._queued() + scheduler._held()}
+    return {jobs[slot].name: starts[slot] for slot in scheduler._queued() + scheduler._aside()}

@@ -40,6 +40,12 @@ class JobStatus:
         preemptible: Whether it may be stopped for another job.
         preempts: Whether it may stop other jobs.
         held: Whether it is held. A job that runs is not affected until it is stopped.
+        after: The jobs that it still waits for.
+        eligible: The time before which it may not start, or at which its last dependency was met; or None.
+        user: Its user, or None.
+        qos: Its quality of service, or None.
+        partition: Its partition, or None.
+        score: Its score under a `Multifactor`, at the last step. None under other orders, and unless it is queued.
 
     Examples:
         >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
@@ -60,6 +66,12 @@ class JobStatus:
     preemptible: bool
     preempts: bool
     held: bool
+    after: tuple[Hashable, ...] = ()
+    eligible: float | None = None
+    user: str | None = None
+    qos: str | None = None
+    partition: str | None = None
+    score: float | None = None
 
 
 def _finite(value: float) -> float | None:
@@ -92,7 +104,7 @@ class Inspection(SchedulerState):
         """The next time at which a step may decide something although there is no news; infinite if there is none.
 
         It is `now` while a step is already due, and minus infinity if that is the first step. It is just after `now`
-        while the decisions depend on the time itself: under an order that is a function, or when a job has outrun its
+        while the decisions depend on the time itself: under a `Multifactor` or a function, or when a job has outrun its
         estimate and reservations slide. So a host that sleeps until then should sleep for some least time.
         """
         with self._cluster._reading():
@@ -135,9 +147,11 @@ class Inspection(SchedulerState):
         """
         with self._cluster._reading():
             slot = self._slot(job)
+            if scored := self._rules.multifactor is not None:
+                self._catch_up()
             entry, terms, status = self._jobs[slot], self._terms(slot), self._status(slot)
             return JobStatus(
-                "waiting" if status == "preempting" else status,
+                "waiting" if status in ("preempting", "ineligible") else status,
                 entry.gang,
                 terms["priority"],
                 entry.team,
@@ -147,7 +161,36 @@ class Inspection(SchedulerState):
                 terms["preemptible"],
                 terms["preempts"],
                 terms["held"],
+                self._still_awaited(slot),
+                _finite(terms["eligible"]),
+                *self._category_at(terms["category"]),
+                _finite(self._score(slot)) if scored and status in ("waiting", "preempting") else None,
             )
+
+    def _still_awaited(self, slot: int) -> tuple[Hashable, ...]:
+        slots = self._dependencies().get(slot, ()) if self._terms(slot)["awaited"] > 0 else ()
+        return tuple(self._jobs[other].name for other in slots)
+
+    def fair_shares(self) -> dict[str, float]:
+        """Returns the fair-share factor of each leaf of a `Multifactor`'s tree, as it was at the last step.
+
+        Returns:
+            A factor above 0 and up to 1 for each leaf, as in the `FairShare` of Slurm's `sshare`. The leaf that has
+            used least of its share has 1.
+
+        Raises:
+            ValueError: The scheduler's order is not a `Multifactor`.
+
+        Examples:
+            >>> order = gs.Multifactor(fair_share=1, shares={"ml/a": 1, "ml/b": 1, "ops": 1}, usage={"ml/a": 60})
+            >>> gs.Scheduler(gs.Cluster.uniform(4), order=order).fair_shares()["ops"]
+            1.0
+        """
+        if self._rules.multifactor is None:
+            raise ValueError(f"only a Multifactor has fair shares, and the order is {self._rules.order!r}")
+        with self._cluster._reading():
+            factors = zip(self._accounts, self._factors(), strict=True)
+            return {account: factor for account, factor in factors if account not in self._parents}
 
     def forecast(self) -> dict[Hashable, float]:
         """Says when each waiting job is expected to start.
@@ -173,12 +216,32 @@ class Inspection(SchedulerState):
             self._kept_forecast = forecast_of(self, self._kept_forecast, lasting=False)
             return starts_by_name(self, self._kept_forecast)
 
+    def _cause_of_deferral(self, slot: int, called: Callable[[Any], str]) -> tuple[str, str]:
+        eligible = self._terms(slot)["eligible"]
+        if awaited := self._still_awaited(slot):
+            others = f" and {len(awaited) - 1:,} more" * (len(awaited) > 1)
+            return "dependency", f"waits for {called(awaited[0])}{others} to finish"
+        if eligible > self._now:
+            return "eligible", f"may not start before {eligible:,.15g}"
+        return "queue", "waits for the next step"
+
+    def _limit_in_the_way(self, on_jobs: bool, scope: int) -> str:
+        """core/scheduler/obstacles.pxd numbers the scopes."""
+        if scope == -1:
+            return "waits aside, as other teams do not lend what it would need"
+        name = repr(list(self._teams)[scope]) if scope >= 0 else str(list(self._groups)[-2 - scope][1])
+        if on_jobs:
+            return f"waits aside, as {name} already runs as many jobs as it may"
+        cause = "its team's quota has" if scope >= 0 else "there is"
+        return f"waits aside, as {cause} no room for it under the limit of {name}"
+
     def _cause_of_waiting(self, slot: int, verdict: str, called: Callable[[Any], str]) -> tuple[str, str]:
         """The reason, and the words for it."""
+        if self._status(slot) == "ineligible":
+            return self._cause_of_deferral(slot, called)
         kind, which = self._obstacle(slot)
-        if kind == "quota":
-            team = self._jobs[slot].team
-            return kind, f"waits aside, as its team's quota has no room for it under the limit of {team!r}"
+        if kind in ("quota", "jobs"):
+            return "quota", self._limit_in_the_way(kind == "jobs", which)
         if kind == "reservation":
             name, window = list(self._reservations.items())[which]
             lasts = "never ends" if window.end == math.inf else f"ends at {window.end:,.15g}"
@@ -213,10 +276,10 @@ class Inspection(SchedulerState):
 
     @property
     def pending(self) -> list[Hashable]:
-        """The names of the waiting jobs, in queue order. Those that are held come last."""
+        """The names of the waiting jobs, in queue order. Those that are held or not yet eligible come last."""
         with self._cluster._reading():
             self._catch_up()
-            return [self._jobs[slot].name for slot in self._queued() + self._held()]
+            return [self._jobs[slot].name for slot in self._queued() + self._aside()]
 
     @property
     def stats(self) -> dict[str, int]:
@@ -225,7 +288,7 @@ class Inspection(SchedulerState):
             return self._counts()
 
     def usage(self, team: str) -> dict[str, Quantity]:
-        """Returns the resources that a team's jobs hold, including jobs whose stop is not yet confirmed.
+        """Returns the resources that a team's jobs hold, with those of the teams below it, until they are given up.
 
         Args:
             team: The team's name.
@@ -249,7 +312,7 @@ class Inspection(SchedulerState):
                 raise ValueError(f"unknown team {team!r}")
             self._catch_up()
             return show_charges(
-                dict(zip(self._cluster.resources, self._usage(self._teams[team]), strict=True))
+                dict(zip(self._cluster.resources, self._usage(self._teams[team]), strict=False))
             )
 
     def explain(self, job: Hashable) -> Explanation:
@@ -262,7 +325,9 @@ class Inspection(SchedulerState):
         - `"preempting"`: it starts once the jobs that were stopped for it have left.
         - `"held"`: it is held.
         - `"reservation"`: by its estimate it would run into an advance reservation.
-        - `"quota"`: it would take its team over the limit.
+        - `"dependency"`: it waits for another job to finish.
+        - `"eligible"`: the time at which it becomes eligible has not come.
+        - `"quota"`: it would pass a limit, or needs what other teams do not lend.
         - `"never"`: it would not fit the ready nodes even with nothing running.
         - `"queue"`: it fits, but waits for the next step or behind an earlier job.
         - `"room"`: it waits for running work to end.

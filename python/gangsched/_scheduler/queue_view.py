@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Order: TypeAlias = "str | Callable[[QueueView], ArrayLike]"
+from gangsched._model.multifactor import Multifactor
+
+Order: TypeAlias = "str | Multifactor | Callable[[QueueView], ArrayLike]"
 Victims: TypeAlias = "str | Callable[[VictimView], ArrayLike]"
 
 

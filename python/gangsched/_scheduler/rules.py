@@ -9,6 +9,8 @@ from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
+from gangsched._model.limit import Limit
+from gangsched._model.multifactor import Multifactor
 from gangsched._scheduler.queue_view import Order, Victims
 
 BACKFILLS = {"none": 0, "easy": 1, "conservative": 2**31 - 1, "greedy": -1}
@@ -37,6 +39,12 @@ class Rules:
     grow: bool
     default_estimate: float | None
     victims: Victims
+    min_runtime: float
+    limits: tuple[Limit, ...]
+
+    @property
+    def multifactor(self) -> Multifactor | None:
+        return self.order if isinstance(self.order, Multifactor) else None
 
     @property
     def functions(self) -> dict[str, Any]:
@@ -50,7 +58,8 @@ class Rules:
             depth = min(_checks.integer("backfill, as a depth,", self.backfill, 1), BACKFILLS["conservative"])
         return {
             "depth": depth,
-            "order": _number_of("order", self.order, ORDERS),
+            "order": len(ORDERS) + 1 if self.multifactor else _number_of("order", self.order, ORDERS),
+            "min_runtime": _checks.number("min_runtime", self.min_runtime),
             "victims": _number_of("victims", self.victims, VICTIMS),
             "preemption": _checks.flag("preemption", self.preemption),
             "preflight": _checks.flag("preflight", self.preflight),
@@ -76,8 +85,9 @@ def checked_terms(
     preempts: bool,
     submitted: float | None,
     held: bool,
+    eligible: float | None = None,
 ) -> dict[str, Any]:
-    """All but the team, which only a scheduler can number."""
+    """All but the team and the category, which only a scheduler can number."""
     return {
         "estimate": checked_estimate("estimate", estimate),
         "priority": _checks.integer("priority", priority, *PRIORITIES),
@@ -85,4 +95,6 @@ def checked_terms(
         "preempts": _checks.flag("preempts", preempts),
         "submitted": math.nan if submitted is None else _checks.number("submitted", submitted, -math.inf),
         "held": _checks.flag("held", held),
+        "eligible": -math.inf if eligible is None else _checks.number("eligible", eligible, -math.inf),
+        "awaited": 0,
     }

@@ -14,6 +14,7 @@ from gangsched._cluster.state import Devices, Members
 from gangsched._cluster.view import Policy
 from gangsched._core import Placement
 from gangsched._model.gang import Gang
+from gangsched._model.limit import Category, Limit, checked_limits
 from gangsched._model.quota import Quota, checked_quotas
 from gangsched._scheduler.audit import audit_adoption
 from gangsched._scheduler.health import NodeHealth
@@ -97,13 +98,16 @@ class Scheduler(Inspection, NodeHealth, Settings):
             large job.
         order: Which job goes first within a priority. `"fifo"` takes the oldest, and `"shortest"` the lowest
             estimate. `"fair"` takes the job whose team would have the smallest dominant share once its earlier
-            waiting jobs had started. A function scores the jobs of a `QueueView`.
+            waiting jobs had started. A `Multifactor` weighs age, fair share and size as Slurm does. A function
+            scores the jobs of a `QueueView`.
         policy: How to choose among the nodes that fit, as for `Cluster.place`.
         quotas: A `Quota` for each team. Jobs may then name only these teams, and a job without a team has no
             guarantee and no limit. Without `quotas`, any name is a team.
+        limits: Each `Limit` on the jobs of a user, a QOS or a partition.
         preemption: Whether a blocked job may stop jobs of lower priority, or reclaim its team's guarantee. Jobs
             are stopped only if the gang then fits, and every victim is needed, though a smaller set may exist.
             Elastic gangs shrink before whole gangs stop.
+        min_runtime: How long a job must have run before it may be stopped or shrunk for another.
         victims: Whom a job stops, of those that it may. Borrowing jobs always go first. `"lowest"` then takes those
             of the lowest priority, and the youngest. `"least_lost"` takes those that lose the least work since their
             starts or their last checkpoints. A function scores the jobs of a `VictimView`.
@@ -145,7 +149,9 @@ class Scheduler(Inspection, NodeHealth, Settings):
         order: Order = "fifo",
         policy: Policy = "best_fit",
         quotas: Mapping[str, Quota] | None = None,
+        limits: Iterable[Limit] = (),
         preemption: bool = True,
+        min_runtime: float = 0,
         victims: Victims = "lowest",
         spares: int | Iterable[int | str] = 0,
         preflight: bool = False,
@@ -154,15 +160,27 @@ class Scheduler(Inspection, NodeHealth, Settings):
         rng: Any = None,
     ) -> None:
         _checks.instance("cluster", cluster, Cluster)
-        rules = Rules(backfill, order, policy, preemption, preflight, grow, default_estimate, victims)
+        rules = Rules(
+            backfill,
+            order,
+            policy,
+            preemption,
+            preflight,
+            grow,
+            default_estimate,
+            victims,
+            min_runtime,
+            checked_limits(limits),
+        )
         self._open(cluster, policy, rng, {**rules.for_core(), "shortcuts": self._shortcuts})
         self._rules, self._reservations, self._any_team = rules, {}, quotas is None
         self._quotas = None if quotas is None else checked_quotas(quotas)
         with cluster._writing():
-            self._teams = {team: self._add_team() for team in self._quotas or ()}
+            self._open_scopes(self._quotas or ())
             self._spares = checked_spares(cluster, spares)
-            for quota in (self._quotas or {}).values():
-                self._check_resources(quota)
+            self._check_resources(name for each in (self._quotas or {}).values() for _, name in each._meters)
+            self._check_resources(name for each in rules.limits for name in each._resources)
+            self._check_resources(rules.multifactor.billing if rules.multifactor else ())
             self._catch_up()
             cluster._preflight |= preflight
 
@@ -181,6 +199,11 @@ class Scheduler(Inspection, NodeHealth, Settings):
         preempts: bool = True,
         submitted: float | None = None,
         held: bool = False,
+        after: Iterable[Hashable] = (),
+        eligible: float | None = None,
+        user: str | None = None,
+        qos: str | None = None,
+        partition: str | None = None,
     ) -> None:
         """Adds a job to the queue. It can start at the next `step`.
 
@@ -197,11 +220,18 @@ class Scheduler(Inspection, NodeHealth, Settings):
             submitted: The time from which its age in the queue counts, on the clock of `step`. The default is the
                 time of the next step. It does not keep the job from starting earlier.
             held: Whether it waits aside until `update` releases it.
+            after: The jobs for which `finish` must be called before this one may start. Each must have been
+                submitted, and not yet have finished.
+            eligible: The time before which it may not start.
+            user: Its user, for `limits`.
+            qos: Its quality of service, for `limits` and a `Multifactor`.
+            partition: Its partition, for the same. It is the gang's selector that keeps a job to some nodes.
 
         Raises:
             TypeError: An argument has the wrong type.
             ValueError: The name is in use, the estimate is negative, the gang names a level that the cluster
-                lacks, or there are quotas and the team has none.
+                lacks, there are quotas and the team has none, the order does not know its account, QOS or
+                partition, or `after` names an unknown job or this one.
 
         Examples:
             >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4))
@@ -210,12 +240,30 @@ class Scheduler(Inspection, NodeHealth, Settings):
             >>> scheduler.pending
             ['urgent', 'train']
         """
-        terms = checked_terms(estimate, priority, preemptible, preempts, submitted, held)
+        terms = checked_terms(estimate, priority, preemptible, preempts, submitted, held, eligible)
         with self._cluster._writing():
             self._check_new(job)
             entry = JobEntry(job, gang, self._compiled(gang), team)
-            terms["team"] = self._team(team)
-            self._submit(entry, terms)
+            awaited = [] if type(after) is tuple and not after else self._awaited(job, after)
+            terms["category"] = -1
+            if user is not None or qos is not None or partition is not None:
+                terms["category"] = self._category(Category.checked(user, qos, partition))
+            terms["team"] = self._team_of_job(team)
+            self._submit(entry, terms, awaited)
+
+    def _awaited(self, job: Hashable, after: Iterable[Hashable]) -> list[int]:
+        """A job can wait only for earlier ones, so the only cycle is that of one."""
+        if isinstance(after, str) or not isinstance(after, Iterable):
+            raise TypeError(f"after must be a list of jobs' names, not {after!r}")
+        names = dict.fromkeys(after)
+        if job in names:
+            raise ValueError(f"the dependencies form a cycle: job {job!r} after {job!r}")
+        if unknown := [name for name in names if name not in self._slots]:
+            raise ValueError(
+                f"job {job!r} cannot come after the unknown job {unknown[0]!r}: "
+                "submit that one first, or leave it out if it has finished"
+            )
+        return [self._slots[name] for name in names]
 
     def update(
         self,
@@ -268,7 +316,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             self._catch_up()
             entry = self._jobs[slot]
             new_team = entry.team if isinstance(team, _Omitted) else team
-            self._update(slot, {**self._terms(slot), **changes, "team": self._team(new_team)})
+            self._update(slot, {**self._terms(slot), **changes, "team": self._team_of_job(new_team)})
             entry.team = new_team
             if saved is not None:
                 self._set_checkpointed(slot, saved)
@@ -287,6 +335,9 @@ class Scheduler(Inspection, NodeHealth, Settings):
         preempts: bool = True,
         submitted: float | None = None,
         devices: Devices | None = None,
+        user: str | None = None,
+        qos: str | None = None,
+        partition: str | None = None,
     ) -> Placement:
         """Takes over a job that is already running, as after a restart of the host.
 
@@ -306,6 +357,9 @@ class Scheduler(Inspection, NodeHealth, Settings):
             preempts: As for `submit`.
             submitted: The time from which its age counts. The default is `started`.
             devices: The GPU of each member that has a `Share`, as for `Cluster.occupy`.
+            user: As for `submit`.
+            qos: As for `submit`.
+            partition: As for `submit`.
 
         Returns:
             The job's placement.
@@ -335,10 +389,11 @@ class Scheduler(Inspection, NodeHealth, Settings):
                 JobEntry(job, gang, self._compiled(gang), team),
             )
             audit_adoption(self, gang, seated, None if team is None else _checks.text("team", team))
+            category = Category.checked(user, qos, partition)
             lost = seated.nodes & cluster._set_of(cluster._marks[FAILED])
             run = {**fields, "lost": lost or None}
             return cluster._occupy(
-                seated, lambda placement: self._enter(entry, terms, run, placement, None, None)
+                seated, lambda placement: self._enter(entry, category, terms, run, placement, None, None)
             )
 
     def copy(self) -> "Scheduler":

@@ -1,6 +1,6 @@
 """A scheduler's settings, and the two that can change: quotas and advance reservations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -8,7 +8,8 @@ from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
-from gangsched._model.quota import Quota
+from gangsched._model.limit import Limit
+from gangsched._model.quota import Quota, check_tree
 from gangsched._model.reservation import Reservation
 from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._scheduler.state import SchedulerState
@@ -25,6 +26,8 @@ _FIXED = frozenset(
         "preflight",
         "default_estimate",
         "grow",
+        "min_runtime",
+        "limits",
         "rng",
         *_ADVICE,
     )
@@ -88,6 +91,16 @@ class Settings(SchedulerState):
         return self._rules.default_estimate
 
     @property
+    def min_runtime(self) -> float:
+        """How long a job runs before it may be preempted."""
+        return self._rules.min_runtime
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """The limits on users, QOS and partitions."""
+        return self._rules.limits
+
+    @property
     def spares(self) -> int | NodeSet:
         """How many nodes are held back for repairs, or which."""
         return self._spares
@@ -97,8 +110,8 @@ class Settings(SchedulerState):
         """Each team's quota, or None if there are none."""
         return None if self._quotas is None else MappingProxyType(self._quotas)
 
-    def _check_resources(self, quota: Quota) -> None:
-        for resource in (*quota._guaranteed, *quota._limit) if len(self._cluster) else ():
+    def _check_resources(self, resources: Iterable[str]) -> None:
+        for resource in resources if len(self._cluster) else ():
             self._cluster._catalog.column(resource)
 
     def set_quota(self, team: str, quota: Quota) -> None:
@@ -106,11 +119,12 @@ class Settings(SchedulerState):
 
         Args:
             team: The team's name. A scheduler that was made without `quotas` still takes any other name too.
-            quota: Its guarantee and its limit.
+            quota: Its guarantee, its limit, and its place in a tree of teams.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: The quota names a resource that the cluster lacks.
+            ValueError: The quota names a resource that the cluster lacks or a parent that has no quota, or it
+                would make a cycle of parents or guarantee a parent's teams more than the parent has.
 
         Examples:
             >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4, {"gpu": 8}))
@@ -122,12 +136,20 @@ class Settings(SchedulerState):
         name = _checks.text("team", team)
         _checks.instance("quota", quota, Quota)
         with self._cluster._writing():
-            self._check_resources(quota)
-            self._catch_up()
+            self._check_resources(resource for _, resource in quota._meters)
+            quotas = {**(self._quotas or {}), name: quota}
+            check_tree(quotas)
+            meters = self._meters_for(quotas)
             if name not in self._teams:
-                self._teams[name] = self._add_team()
-            self._quotas = {**(self._quotas or {}), name: quota}
-            self._bind_quotas({name: quota})
+                self._new_team(name)
+            self._quotas = quotas
+            if self._layout is not self._cluster._layout:
+                self._catch_up()
+            elif meters != self._meters:
+                self._bind_scopes()
+            else:
+                self._bind_quota(name, quota)
+                self._recount()
 
     def reserve(self, name: str, reservation: Reservation) -> None:
         """Sets nodes aside for a window of time. It stops nothing that runs.

@@ -1,6 +1,6 @@
-"""The Python half of a scheduler's state: the names, gangs and quotas that the core knows only by number."""
+"""The Python half of a scheduler's state: the names, gangs and reservations that the core knows only by number."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gangsched import _checks
 from gangsched._cluster.audit import meets_gang
 from gangsched._cluster.cluster import Cluster
-from gangsched._core import Compiled, NodeSet, Placement, SchedulerBase, StateOwner
+from gangsched._core import Compiled, NodeSet, Placement, StateOwner
 from gangsched._model.gang import Gang
+from gangsched._model.limit import Category
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
 from gangsched._scheduler.queue_view import QueueView, VictimView, score_jobs, whole_view
-from gangsched._scheduler.rules import Rules
+from gangsched._scheduler.scopes import Scopes
 
 if TYPE_CHECKING:
     from gangsched._core import QueueColumns
@@ -30,19 +30,14 @@ class JobEntry:
     team: str | None
 
 
-class SchedulerState(SchedulerBase):
+class SchedulerState(Scopes):
     _shortcuts: ClassVar[bool] = (
         True  # Tests turn every cache and short cut off, and expect the same decisions.
     )
     _quota_class: ClassVar = Quota  # These two are for the C API, which may import nothing above the core.
     _reservation_class: ClassVar = Reservation
-    _cluster: Cluster
-    _rules: Rules
     _reservations: dict[str, Reservation]
-    _any_team: bool  # Whether a team needs no quota.
     _jobs: dict[int, JobEntry]
-    _quotas: dict[str, Quota] | None
-    _teams: dict[str, int]
     _spares: NodeSet | int
     _lender: Cluster | None = None  # Of a snapshot: the live cluster.
     # For an order's view: the serial and the name of each slot's job, when they were last asked for.
@@ -52,17 +47,6 @@ class SchedulerState(SchedulerBase):
         if job not in self._slots:
             raise ValueError(f"unknown job {job!r}")
         return self._slots[job]
-
-    def _team(self, team: str | None) -> int:
-        if team is None:
-            return -1
-        if _checks.text("team", team) not in self._teams:
-            if not self._any_team:
-                raise ValueError(
-                    f"unknown team {team!r}: there are quotas for {', '.join(self._teams) or 'none'}"
-                )
-            self._teams[team] = self._add_team()
-        return self._teams[team]
 
     def _catch_up(self) -> None:
         """Binds the gangs, quotas and spares to the cluster again, if its nodes have changed."""
@@ -74,7 +58,7 @@ class SchedulerState(SchedulerBase):
             claim = self._allocations(slot)[2]
             if claim is not None and not meets_gang(catalog, self._jobs[slot].gang, claim):
                 self._drop_claim(slot)  # One of its idle nodes has moved to another domain.
-        self._bind_quotas(self._quotas or {})
+        self._bind_scopes()
         self._bind_reservations(self._reservations)
         if isinstance(self._spares, NodeSet):
             self._set_spares(len(self._spares), catalog.pack(self._spares.to_mask(catalog.size)))
@@ -90,17 +74,6 @@ class SchedulerState(SchedulerBase):
             for slot, job in self._jobs.items():
                 self._jobs[slot] = own = replace(job)
                 self._recompile(slot, own, self._cluster._compile(job.gang))
-
-    def _bind_quotas(self, quotas: Mapping[str, Quota]) -> None:
-        catalog = self._cluster._catalog
-        for team, quota in quotas.items():
-            bounds = [
-                [units.get(name, -1) for name in catalog.resources]
-                for units in (quota._guaranteed, quota._limit)
-            ]
-            self._set_quota(self._teams[team], *bounds)
-        gpu = catalog.gpu
-        self._recount(-1 if gpu is None else catalog.column(gpu))
 
     def _bind_reservations(self, reservations: dict[str, Reservation]) -> None:
         self._set_windows(
@@ -119,13 +92,15 @@ class SchedulerState(SchedulerBase):
     def _enter(
         self,
         job: JobEntry,
+        category: Category,
         terms: dict[str, Any],
         fields: dict[str, Any],
         placement: Placement | None,
         surplus: Placement | None,
         claim: Placement | None,
     ) -> None:
-        self._reinstate(job, {**terms, "team": self._team(job.team)}, fields, placement, surplus, claim)
+        numbers = {"category": self._category(category), "team": self._team_of_job(job.team)}
+        self._reinstate(job, terms | numbers, fields, placement, surplus, claim)
 
     def _job_name(self, tag: int) -> Hashable:
         return self._jobs[tag].name

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched._cluster.cluster import Cluster
+from gangsched._model.dependencies import awaited_rows
 from gangsched._model.gang import Gang
 from gangsched._model.trace import Trace
 from gangsched._sim.record import Times
@@ -26,7 +27,12 @@ class Jobs:
     priority: NDArray[np.int32] | None
     preemptible: NDArray[np.bool_] | None
     shut_out: NDArray[np.bool_] | None
+    arrival: Times
+    eligible: Times | None
+    first_awaited: NDArray[np.int64] | None = None
+    awaited: NDArray[np.int64] | None = None
     team: NDArray[np.int32] | None = None
+    category: NDArray[np.int32] | None = None
 
     @classmethod
     def of(cls, cluster: Cluster, trace: Trace, runtime: Times, estimate: Times) -> "Jobs":
@@ -40,7 +46,7 @@ class Jobs:
         elif cluster.placements:  # A scheduler would hold the line for jobs that fit only if that work left.
             shut_out = np.array([cluster.explain(each).verdict == "later" for each in gangs], bool)[gang]
         order = np.argsort(trace.submit, kind="stable")
-        return cls(
+        jobs = cls(
             order,
             trace.submit,
             runtime,
@@ -51,6 +57,31 @@ class Jobs:
             priority,
             trace.preemptible,
             shut_out,
+            trace.submit,
+            None if trace.eligible is None else np.nan_to_num(trace.eligible, nan=-np.inf, neginf=-np.inf),
+        )
+        return jobs if trace.after is None else jobs._awaiting(awaited_rows(trace.job_id, trace.after))
+
+    def _awaiting(self, awaited: dict[int, list[int]]) -> "Jobs":
+        """A job may be submitted before one that it waits for, but the scheduler must meet that one first."""
+        arrival, place, counts = (
+            self.arrival.copy(),
+            np.arange(len(self.order)),
+            np.zeros(len(self.order), np.int64),
+        )
+        generation, shut_out = counts.copy(), None if self.shut_out is None else self.shut_out.copy()
+        for row, others in awaited.items():
+            arrival[row], place[row] = max((arrival[each], place[each]) for each in (row, *others))
+            generation[row], counts[row] = max(generation[each] for each in others) + 1, len(others)
+            if shut_out is not None:
+                shut_out[row] |= shut_out[others].any()
+        return replace(
+            self,
+            order=np.lexsort((generation, place, arrival)),
+            arrival=arrival,
+            shut_out=shut_out,
+            first_awaited=np.append(0, counts.cumsum()),
+            awaited=np.array([each for row in sorted(awaited) for each in awaited[row]], np.int64),
         )
 
     def gang_of(self, row: int) -> Gang:

@@ -9,6 +9,7 @@ from gangsched import _checks
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
 from gangsched._model.faults import Checkpoints, Faults
+from gangsched._model.limit import Limit
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
 from gangsched._model.trace import MAX_SECONDS
@@ -22,7 +23,9 @@ class Options:
     order: Order = "fifo"
     policy: Policy = "best_fit"
     quotas: Mapping[str, Quota] | None = None
+    limits: Iterable[Limit] = ()
     preemption: bool = True
+    min_runtime: float = 0
     victims: Victims = "lowest"
     spares: int | Iterable[int | str] = 0
     reservations: Iterable[Reservation] | Mapping[str, Reservation] = ()
@@ -86,4 +89,4 @@ def lasting(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     listed = isinstance(value, Iterable) and not isinstance(value, str | NodeSet)
-    return list(value) if listed and name in ("spares", "reservations") else value
+    return list(value) if listed and name in ("spares", "reservations", "limits") else value

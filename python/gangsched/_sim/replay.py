@@ -11,6 +11,7 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import IDLE, PRESENT, READY, SHARED
 from gangsched._core import DEVICE_PARTS, Compiled, address_of, replay_pods
 from gangsched._model.gang import Gang
+from gangsched._model.limit import Category
 from gangsched._model.trace import Trace
 from gangsched._scheduler.audit import Progress, progress_of
 from gangsched._scheduler.scheduler import Scheduler
@@ -66,12 +67,36 @@ class Replayer(Scheduler):
         if trace.team is None or not self._needs_teams:
             return None
         teams = trace.team.tolist()
-        index = {team: self._team(team or None) for team in dict.fromkeys(teams)}
+        index = {team: self._team_of_job(team or None) for team in dict.fromkeys(teams)}
         return np.fromiter(map(index.__getitem__, teams), np.int32, len(teams))
+
+    def _category_column(self, trace: Trace) -> NDArray[np.int32] | None:
+        columns = [getattr(trace, name) for name in Category._fields]
+        order = self._rules.multifactor
+        if all(column is None for column in columns) or not (
+            self.limits or (order and order.qos + order.partition)
+        ):
+            return None
+        rows = list(zip(*([""] * len(trace) if c is None else c.tolist() for c in columns), strict=True))
+        index = {
+            row: self._category(Category(*(name or None for name in row))) for row in dict.fromkeys(rows)
+        }
+        return np.fromiter(map(index.__getitem__, rows), np.int32, len(rows))
 
 
 def scheduler_for(kind: type[_S], cluster: Cluster, options: Options, **instead: Any) -> _S:
-    names = "backfill", "order", "policy", "quotas", "preemption", "victims", "spares", "grow"
+    names = (
+        "backfill",
+        "order",
+        "policy",
+        "quotas",
+        "limits",
+        "preemption",
+        "min_runtime",
+        "victims",
+        "spares",
+        "grow",
+    )
     rules = {name: getattr(options, name) for name in names}
     scheduler = kind(cluster, default_estimate=options.finite_default, **(rules | instead))
     for name, reservation in options.named_reservations.items():
@@ -167,6 +192,8 @@ def check_pod_by_pod(scheduler: Scheduler, jobs: Jobs, options: Options) -> None
             "pod_by_pod replays only plain whole-node jobs, with no faults, checkpoints, quotas or spares"
             + ", and no reservations" * bool(scheduler.reservations)
         )
+    if scheduler.limits or jobs.eligible is not None or jobs.awaited is not None:
+        raise ValueError("pod_by_pod takes no limits, dependencies or times of eligibility")
     if options.speed:
         raise ValueError("pod_by_pod takes no speed, as it does not choose nodes")
 

@@ -37,6 +37,10 @@ def _by_group(wait: Times, groups: NDArray[Any]) -> Iterable[tuple[Any, dict[str
     return zip(keys.tolist(), map(describe_waits, parts), strict=False)
 
 
+def _size_class(bits: int) -> str:
+    return "1" if bits == 1 else f"{2 ** (bits - 1)}-{2**bits - 1}"
+
+
 class Result:
     """What happened in a replay. `simulate` returns one.
 
@@ -117,6 +121,7 @@ class Result:
         if self._calendar is not None and self._calendar.barred.any():
             cause += " and not in a reservation that never ends"
         cause += ", or their teams' limits" * obstacles.limits
+        cause += ", or they wait for a job that never ends" * (self.trace.after is not None)
         if crowded:
             yield (
                 f"{crowded:,} {of_all} never started: they do not fit beside the work that was already running,"
@@ -198,7 +203,8 @@ class Result:
         Returns:
             `jobs`, the number that have both waits, and figures over those jobs. `mean_wait` and `p95_wait` are
             pairs of seconds: recorded, and then simulated. `rank_correlation` is Spearman's, or NaN if either
-            side's waits are all equal.
+            side's waits are all equal. `by_size` and `by_partition` have the first three for each group of jobs.
+            `warning` is None, or a sentence that names likely causes if the mean waits are far apart.
 
         Raises:
             ValueError: The trace has no `recorded_start`.
@@ -208,7 +214,7 @@ class Result:
             >>> gs.simulate(gs.Cluster.uniform(1), trace).versus_recorded()["mean_wait"]
             (50.0, 30.0)
         """
-        return fidelity.versus_recorded(self.trace, self.wait)
+        return fidelity.versus_recorded(self.trace, self.wait, _size_class)
 
     def spanning(self) -> dict[str, dict[str, float]]:
         """Says how many domains jobs spanned, against the fewest that would have held them.
@@ -322,7 +328,7 @@ class Result:
             {'jobs': 1, 'started': 1, 'mean': 60.0, 'median': 60.0, 'p99': 60.0}
         """
         groups = _by_group(self.wait, np.frexp(self.trace.size)[1])
-        return {f"{2 ** (bits - 1)}-{2**bits - 1}" if bits > 1 else "1": waits for bits, waits in groups}
+        return {_size_class(bits): waits for bits, waits in groups}
 
     def waits_by_team(self) -> dict[str, dict[str, float]]:
         """Summarizes the waits of each team's jobs.

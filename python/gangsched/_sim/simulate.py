@@ -6,6 +6,7 @@ from typing import Any
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.view import Policy
 from gangsched._model.faults import Checkpoints, Faults
+from gangsched._model.limit import Limit
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
@@ -24,7 +25,9 @@ def simulate(
     order: Order = "fifo",
     policy: Policy = "best_fit",
     quotas: Mapping[str, Quota] | None = None,
+    limits: Iterable[Limit] = (),
     preemption: bool = True,
+    min_runtime: float = 0,
     victims: Victims = "lowest",
     spares: int | Iterable[int | str] = 0,
     reservations: Iterable[Reservation] | Mapping[str, Reservation] = (),
@@ -53,10 +56,12 @@ def simulate(
             and nodes that are not ready stay so.
         trace: The jobs.
         backfill: `"none"`, `"easy"`, `"conservative"`, `"greedy"` or a depth, as for `Scheduler`.
-        order: `"fifo"`, `"shortest"`, `"fair"` or a function, as for `Scheduler`.
+        order: `"fifo"`, `"shortest"`, `"fair"`, a `Multifactor` or a function, as for `Scheduler`.
         policy: How to choose among the nodes that fit, as for `Cluster.place`.
         quotas: A `Quota` for every team in the trace.
+        limits: Each `Limit` on the jobs of a user, a QOS or a partition.
         preemption: Whether a job may stop others, as for `Scheduler`.
+        min_runtime: The seconds for which a job must have run before it may be preempted.
         victims: Whom it stops: `"lowest"`, `"least_lost"` or a function, as for `Scheduler`.
         spares: How many idle nodes to hold back for repairs, or which ones, as for `Scheduler`.
         reservations: Windows in which nodes are set aside, on the trace's clock. A mapping gives them names.

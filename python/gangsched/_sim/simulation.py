@@ -13,6 +13,7 @@ from gangsched._cluster.marks import SPARE
 from gangsched._core import Playback
 from gangsched._model.faults import Faults
 from gangsched._model.gang import Gang
+from gangsched._model.limit import Category
 from gangsched._model.trace import Trace
 from gangsched._scheduler.scheduler import Scheduler
 from gangsched._scheduler.state import JobEntry
@@ -37,6 +38,13 @@ from gangsched._sim.spanning import Topology
 from gangsched._sim.speeds import speeds_for
 
 _NO_FAULTS = Faults()
+
+
+def _inherit(scheduler: Scheduler, source: Scheduler, now: float, *, draws: bool) -> None:
+    """What the teams have been served and have used, and perhaps the policy's random draws."""
+    scheduler._inherit(source, [source._teams.get(team, -1) for team in scheduler._teams], draws)
+    if scheduler._rules.multifactor:
+        scheduler._take_usage(source.order, *source._describe_usage(now), now)
 
 
 class Simulation:
@@ -81,7 +89,11 @@ class Simulation:
         self._open_scheduler(self._before._vacant_twin(), self._options.rng)
         self._scheduler.cluster._copy_allocations(self._before)
         jobs = Jobs.of(self._scheduler.cluster, self._trace, runtime, estimate)
-        self._jobs = replace(jobs, team=self._scheduler._team_column(self._trace))
+        self._jobs = replace(
+            jobs,
+            team=self._scheduler._team_column(self._trace),
+            category=self._scheduler._category_column(self._trace),
+        )
         self._find_speeds()
         seed = self._find_faults(self._options.rng)
         self._open_playback()
@@ -207,24 +219,21 @@ class Simulation:
             return self._shown[0]
 
     def _show(self) -> Scheduler:
-        shown, teams = (
-            scheduler_for(Scheduler, self._scheduler.cluster._vacant_twin(), self._options),
-            self._trace.team,
-        )
+        shown = scheduler_for(Scheduler, self._scheduler.cluster._vacant_twin(), self._options)
+        names = [getattr(self._trace, name) for name in ("team", *Category._fields)]
         gangs: dict[int, Gang] = {}
 
-        def entry_for(row: int) -> JobEntry:
+        def entry_for(row: int) -> tuple[JobEntry, int]:
             key = int((self._jobs.size if self._jobs.gang is None else self._jobs.gang)[row])
             gang = gangs.get(key) or gangs.setdefault(key, self._jobs.gang_of(row))
-            return JobEntry(
-                row, gang, shown._compiled(gang), None if teams is None else str(teams[row]) or None
-            )
+            team, *category = (None if column is None else str(column[row]) or None for column in names)
+            return JobEntry(row, gang, shown._compiled(gang), team), shown._category(Category(*category))
 
         with shown.cluster._writing():
+            for team in self._scheduler._teams if shown._rules.multifactor else ():
+                shown._team(team)
             self._playback.show(shown, entry_for, self.now)
-            shown._inherit(
-                self._scheduler, [self._scheduler._teams.get(team, -1) for team in shown._teams], True
-            )
+            _inherit(shown, self._scheduler, self.now, draws=True)
         return shown
 
     def _seal(self) -> History:
@@ -275,6 +284,11 @@ class Simulation:
             cluster._mark(SPARE, cluster.nodes, False)
         self._open_scheduler(cluster, rng)
         self._number_teams(source)
+        if changed & {"limits", "order"}:
+            self._jobs = replace(self._jobs, category=self._scheduler._category_column(self._trace))
+        else:
+            for category in source._scheduler._category_list:
+                self._scheduler._category(category)
         if changed & {"overrun", "default_estimate"}:
             runtime, estimate, self._overrun_notes = self._settle_overruns(self._trace)
             self._jobs = self._jobs.retimed(runtime, estimate, arrived)
@@ -289,8 +303,7 @@ class Simulation:
         self._open_playback()
         new_costs = bool(changed & {"speed", "checkpoints", "restart_time"})
         self._playback.follow(source._playback, new_costs, now if changed and arrived else math.inf)
-        teams = [source._scheduler._teams.get(team, -1) for team in self._scheduler._teams]
-        self._scheduler._inherit(source._scheduler, teams, not changed & {"policy", "rng"})
+        _inherit(self._scheduler, source._scheduler, now, draws=not changed & {"policy", "rng"})
         if seed is not None:
             past = int(self._faults.start.searchsorted(now, "right")) if arrived else 0
             self._playback.begin_faults(seed, now, past)
@@ -303,6 +316,7 @@ class Simulation:
         alike = known[: len(scheduler._teams)] == list(scheduler._teams)
         if (
             alike
+            and scheduler._rules.multifactor in (None, theirs.order)
             and self._jobs.team is not None
             and (scheduler._any_team or len(known) == len(scheduler._teams))
         ):
@@ -324,7 +338,9 @@ class Simulation:
         return [*self._overrun_notes, *self._fitting_notes, *self._fault_notes]
 
     def _obstacles(self) -> Obstacles:
-        limits = any(quota.limit for quota in (self._scheduler.quotas or {}).values())
+        limits = bool(self._scheduler.limits) or any(
+            each._holds_back for each in (self._scheduler.quotas or {}).values()
+        )
         return Obstacles(self._jobs.crowded_out(self._before), bool(self._scheduler.spares), limits)
 
     def _totals(self, last_end: float) -> tuple[dict[str, float], dict[str, int]]:

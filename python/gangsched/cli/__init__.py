@@ -10,7 +10,7 @@ import click
 from gangsched import __version__
 
 # Each is the click command of that name in the module of that name, imported on use.
-COMMANDS = ("demo", "place", "simulate", "compare", "size", "fanout", "storm", "capacity", "kube")
+COMMANDS = ("demo", "place", "simulate", "compare", "size", "forecast", "fanout", "storm", "capacity", "kube")
 
 
 class _Commands(click.Group):
@@ -22,6 +22,15 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(importlib.import_module(f"gangsched.cli.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if "--site" in args:
+            from gangsched.cli.site import spread_files
+
+            args = spread_files(args)
+        return super().resolve_command(ctx, args)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

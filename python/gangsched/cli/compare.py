@@ -22,6 +22,7 @@ from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
 from gangsched.cli.reserving import print_windows, reservation_figures
+from gangsched.cli.site import MULTIFACTOR
 from gangsched.cli.values import backfills, loads, rules, varied
 from gangsched.cli.varying import read_vary, vary_argument, with_first_values
 
@@ -117,7 +118,13 @@ def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, Mapping[str, gs
     plain = {**options, "load": None, "backfill": "easy", "order": "fifo", "policy": "best_fit"}
     cluster, trace = load_workload(plain)
     arguments: dict[str, Any] = simulate_arguments(plain, cluster, trace)
-    arguments |= {rule: options[rule] for rule in RULES}
+    arguments |= {
+        rule: options[rule] for rule in RULES if rule in lists or rule not in options["site"].options()
+    }
+    if isinstance(orders := arguments["order"], tuple | list):
+        arguments["order"] = [
+            options["site"].multifactor() if each == MULTIFACTOR else each for each in orders
+        ]
     vary = vary_argument(settings, plain, cluster, trace)
     reserved = {} if "reservations" in vary else arguments["reservations"]
     arguments = {name: value for name, value in arguments.items() if name not in (*vary, "rng")}

@@ -15,6 +15,8 @@ from gangsched._scheduler.plugins import load_order, load_policy, load_victims, 
 from gangsched.cli.options import Options
 from gangsched.cli.output import note
 from gangsched.cli.reserving import reservations
+from gangsched.cli.site import MULTIFACTOR, downtime
+from gangsched.formats import read_log
 
 _DECIMALS = {"point": ".", "comma": ","}
 _FUNCTIONS = ("policy", "order", "victims")
@@ -70,6 +72,29 @@ def _cluster_size(path: str, trace: gs.Trace) -> int:
     return trace.nodes
 
 
+def _log(options: Options, columns: dict[str, str]) -> gs.Trace:
+    """If nothing else gives the nodes, the log's own node lists may."""
+    how = {name: options[name] for name in ("procs_per_node", "shares", "dayfirst")} | _spelling(options)
+    choice = options["site"]
+    if choice.site or options["nodes"]:
+        return gs.read_trace(options["path"], columns=columns, site=choice.site, **how)
+    from gangsched.formats._site import Inference
+
+    trace = read_log(options["path"], inference := Inference(), columns=columns, **how)
+    if inference.site:
+        choice.use(inference.site)
+    return trace
+
+
+def _load_site(options: Options) -> gs.Cluster:
+    for flag in ("nodes", "cluster", "topology"):
+        if options[flag]:
+            raise ValueError(f"the files of --site give the nodes, so leave --{flag} out")
+    site = gs.read_site(*options["site"].files, encoding=options["encoding"])
+    options["site"].use(site)
+    return site.cluster
+
+
 def _trace(options: Options) -> gs.Trace:
     path, days = options["path"], options["generate"]
     if (path is None) == (days is None):
@@ -81,14 +106,10 @@ def _trace(options: Options) -> gs.Trace:
         columns = dict(options["column"])
         if len(columns) < len(options["column"]):
             raise ValueError("--column names a field twice")
-        return gs.read_trace(
-            path,
-            procs_per_node=options["procs_per_node"],
-            columns=columns,
-            shares=options["shares"],
-            dayfirst=options["dayfirst"],
-            **_spelling(options),
-        )
+        trace = _log(options, columns)
+        return trace.since() if options["start_from_running"] else trace
+    if options["start_from_running"]:
+        raise ValueError("--start-from-running is for a log, not for --generate")
     if "teams" in shape:
         shape["teams"] = [team.strip() for team in shape["teams"].split(",")]
     return gs.generate_trace(options["nodes"] or 7500, days, rng=options["seed"], **shape)
@@ -114,12 +135,15 @@ def _confined(trace: gs.Trace, within: str | None, near: str | None) -> gs.Trace
 
 def load_workload(options: Options, cluster: gs.Cluster | None = None) -> tuple[gs.Cluster, gs.Trace]:
     """Pass the cluster of an earlier call, so that its files are not read again."""
-    cluster = load_cluster(options) if cluster is None else cluster
+    if cluster is None:
+        cluster = _load_site(options) if options["site"].files else load_cluster(options)
     # The levels are checked before a long trace is read.
     outline = gs.Cluster(topology=options["topology"]) if cluster is None else cluster
     within, near = (level_of(outline, f"--{name}", options[name]) for name in ("within", "near"))
     trace = _trace(options if cluster is None else {**options, "nodes": len(cluster)})
-    if cluster is None:
+    if cluster is None and options["site"].site:
+        cluster = options["site"].site.cluster
+    elif cluster is None:
         cluster = uniform_cluster(options, trace, options["nodes"] or _cluster_size(options["path"], trace))
     if within or near:
         trace = _confined(trace, within, near)
@@ -132,8 +156,8 @@ def check_output(flag: str, name: str | None, options: Options) -> None:
         raise ValueError(f"{flag} must name a file, not {name!r}")
     if name is None or not os.path.exists(name):
         return
-    for key in ("path", "cluster", "faults", "services", *_FUNCTIONS):
-        given = options.get(key) or ()
+    for key in ("path", "cluster", "site", "faults", "services", *_FUNCTIONS):
+        given = options[key].files if key == "site" and key in options else options.get(key) or ()
         for path in [given] if isinstance(given, str) else given:
             file = path.rpartition(":")[0] if key in _FUNCTIONS else path
             if os.path.exists(file) and os.path.samefile(file, name):
@@ -196,18 +220,23 @@ def simulate_arguments(options: Options, cluster: gs.Cluster, trace: gs.Trace) -
         raise ValueError("--checkpoint-cost needs --checkpoint-interval")
     if teams := [team for asked in options["reserve"] for team in asked.teams]:
         _teams(trace, "--reserve", teams)
+    site, order = options["site"].options(), options["order"]
+    windows = site.pop("reservations", {}) | downtime(trace, cluster, options["downtime"])
+    if options["min_runtime"] is not None:
+        site["min_runtime"] = options["min_runtime"]
     return {
         **{name: options[name] for name in ("backfill", "spares", "restart_time", "grace_period", "overrun")},
-        "order": load_order(options["order"]),
+        "order": options["site"].multifactor() if order == MULTIFACTOR else load_order(order),
         "policy": load_policy(options["policy"]),
         "victims": load_victims(options["victims"]),
         "speed": _speed(options["speed"], cluster),
         "quotas": _quotas(options["quota"], trace),
         "preemption": not options["no_preemption"],
         "grow": not options["no_grow"],
-        "reservations": reservations(options["reserve"], cluster, trace),
+        "reservations": windows | reservations(options["reserve"], cluster, trace),
         "default_estimate": options["default_estimate"],
         "faults": _faults(options),
         "checkpoints": None if interval is None else gs.Checkpoints(interval, cost),
         "rng": options["seed"],
+        **site,
     }

@@ -8,6 +8,7 @@ import click
 from gangsched._core import NODE_LIMIT, POLICIES
 from gangsched._scheduler.rules import BACKFILLS, ORDERS, VICTIMS
 from gangsched.cli.reserving import request
+from gangsched.cli.site import MULTIFACTOR, SiteChoice
 from gangsched.cli.values import UNITS, amount, backfill, column, duration, quota, setting, speed, topology
 
 Options = Mapping[str, Any]
@@ -89,8 +90,20 @@ workload_options = group(
     ),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."),
     click.option("--shares", is_flag=True, help="Keep shares of one GPU, and do not round them up."),
+    click.option(
+        "--start-from-running",
+        is_flag=True,
+        help="Begin with the jobs that the log shows running before any ended.",
+    ),
     gpus_option,
     cluster_options,
+    click.option(
+        "--site",
+        multiple=True,
+        metavar="FILE...",
+        callback=SiteChoice,
+        help="A Slurm site's own files, for its nodes and its rules: slurm.conf, sacctmgr's lists and more.",
+    ),
     click.option("--within", metavar="LEVEL", help="Every job must fit in one domain of this level."),
     click.option("--near", metavar="LEVEL", help="Every job prefers few domains of this level."),
 )
@@ -104,7 +117,10 @@ rule_options = group(
         help=f"{', '.join(BACKFILLS)}, or how many blocked jobs get a reservation.",
     ),
     click.option(
-        "--order", metavar="ORDER", default="fifo", help=f"{', '.join(ORDERS)}, or file.py:function."
+        "--order",
+        metavar="ORDER",
+        default="fifo",
+        help=f"{', '.join(ORDERS)}, a site's {MULTIFACTOR}, or file.py:function.",
     ),
     policy_option,
 )
@@ -137,6 +153,12 @@ replay_options = group(
         metavar="KEY=VALUE,...",
         help="Set nodes aside, as in nodes=all,start=2d,duration=4h. Other keys: end, teams, name. Repeatable.",
     ),
+    click.option(
+        "--downtime",
+        type=duration,
+        help="Reserve all nodes where the log shows jobs waiting and none running for so long.",
+    ),
+    click.option("--min-runtime", type=duration, help="How long a job runs before it may be preempted."),
     click.option(
         "--default-estimate", type=duration, help="The estimate of a job that has none, if not its runtime."
     ),

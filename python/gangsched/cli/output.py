@@ -40,5 +40,16 @@ def print_table(
     console.print(table)
 
 
+def print_lines(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A table that may have many thousands of rows, without the columns that are empty."""
+    columns = [
+        [cell if cell.isprintable() else str(_plain(cell)) for cell in column]
+        for column in zip(header, *rows, strict=True)
+        if any(column[1:]) or not rows
+    ]
+    form = "  ".join(f"{{:{max(map(len, column))}}}" for column in columns)
+    click.echo("\n".join(form.format(*row).rstrip() for row in zip(*columns, strict=True)))
+
+
 def note(message: str) -> None:
     click.echo(f"note: {_plain(message)}", err=True)

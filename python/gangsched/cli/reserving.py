@@ -87,7 +87,7 @@ def _on_the_clock(time: Time, origin: float) -> float:
     return time.timestamp()
 
 
-def _reservation(asked: Request, cluster: gs.Cluster, origin: float) -> gs.Reservation:
+def _reservation(asked: Request, cluster: gs.Cluster, origin: float, zero: float) -> gs.Reservation:
     start = _on_the_clock(asked.start, origin)
     end = start + asked.duration if asked.end is None else _on_the_clock(asked.end, origin)
     if end <= start:
@@ -96,17 +96,24 @@ def _reservation(asked: Request, cluster: gs.Cluster, origin: float) -> gs.Reser
             f" and ends {end - origin:,.15g} s after it"
         )
     nodes = cluster.nodes if asked.nodes == "all" else cluster._resolve(expand(asked.nodes))
-    return gs.Reservation(nodes, start, end, asked.teams)
+    return gs.Reservation(nodes, start - zero, end - zero, asked.teams)
 
 
 def reservations(given: Sequence[Request], cluster: gs.Cluster, trace: gs.Trace) -> dict[str, gs.Reservation]:
-    origin, named = float(trace.submit.min()) if len(trace) else 0.0, {}
+    return on_cluster(given, cluster, float(trace.submit.min()) if len(trace) else 0.0)
+
+
+def on_cluster(
+    given: Sequence[Request], cluster: gs.Cluster, origin: float, zero: float = 0
+) -> dict[str, gs.Reservation]:
+    """Times count from `origin`. The result's clock starts at `zero`."""
+    named = {}
     for number, asked in enumerate(given, 1):
         name = asked.name or f"reservation {number}"
         if name in named:
             raise ValueError(f"--reserve has the name {name!r} twice")
         try:
-            named[name] = _reservation(asked, cluster, origin)
+            named[name] = _reservation(asked, cluster, origin, zero)
         except ValueError as error:
             raise ValueError(f"--reserve {name!r}: {error}") from None
     return named

@@ -10,7 +10,6 @@ import click
 import gangsched as gs
 from gangsched._compare.digest import windows_of
 from gangsched._export import exporting
-from gangsched._sim.fidelity import warning
 from gangsched._sim.record import EVENTS
 from gangsched.cli.loading import check_output, load_workload, simulate_arguments, using_functions
 from gangsched.cli.options import (
@@ -25,6 +24,7 @@ from gangsched.cli.output import json_option, note, print_json, print_table
 from gangsched.cli.progress import progress_bar
 from gangsched.cli.reporting import open_report, report_option
 from gangsched.cli.reserving import print_windows, reservation_figures
+from gangsched.cli.site import MULTIFACTOR
 from gangsched.cli.traffic import plotting, print_traffic, traffic_counter, traffic_figures, traffic_options
 
 _MOST_ROWS = 20
@@ -98,11 +98,23 @@ def _print_recorded(figures: Mapping[str, Any]) -> None:
     rows = [[name, *(_shown(wait, ",.1f") for wait in figures[key])] for key, name in names.items()]
     rows.append(["rank correlation", "", _shown(figures["rank_correlation"], ".2f")])
     print_table(f"Beside the log, for {figures['jobs']:,} jobs", ["", "recorded", "simulated"], rows)
+    for by in ("size", "partition"):
+        rows = [
+            [
+                name or "(none)",
+                f"{each['jobs']:,}",
+                *(_shown(wait, ",.1f") for key in names for wait in each[key]),
+            ]
+            for name, each in figures[f"by_{by}"].items()
+        ]
+        if len(rows) > 1:
+            header = [by, "jobs", "recorded mean", "simulated mean", "recorded p95", "simulated p95"]
+            print_table(f"Beside the log by {by}, seconds", header, rows)
 
 
 def _print_tables(title: str, figures: Mapping[str, Any]) -> None:
-    if (recorded := figures.get("versus_recorded")) and (sentence := warning(recorded)):
-        click.echo(sentence)
+    if (recorded := figures.get("versus_recorded")) and recorded["warning"]:
+        click.echo(recorded["warning"])
     rows = [*summary_rows(figures), ["goodput", _shown(figures["goodput"], ".1%")]]
     rows += [[event.replace("_", " "), f"{figures[event]:,}"] for event in EVENTS if figures[event]]
     if "lost_to_draining" in figures:
@@ -151,10 +163,14 @@ def _replay(cluster: gs.Cluster, trace: gs.Trace, **arguments: Any) -> gs.Result
 
 def _title(options: Options, nodes: int, pod_by_pod: bool) -> str:
     source = options["path"] or f"{options['generate']:g} generated days"
+    site = {
+        name: MULTIFACTOR if isinstance(rule, gs.Multifactor) else rule
+        for name, rule in options["site"].options().items()
+    }
     rule = (
         "pod by pod"
         if pod_by_pod
-        else "backfill {backfill}, order {order}, policy {policy}".format(**options)
+        else "backfill {backfill}, order {order}, policy {policy}".format(**{**options, **site})
     )
     return f"{source} on {nodes:,} nodes, {rule}"
 

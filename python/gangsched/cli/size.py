@@ -65,6 +65,8 @@ def size(as_json: bool, **options: Any) -> None:
             "size makes clusters of equal nodes, so it takes no --cluster, and with a trace no --nodes"
         )
     with plotting("--plot", options["plot"], options) as ax:
+        if options["site"].files:
+            raise ValueError("a site has its own nodes, so `size` takes no --site")
         largest, trace = load_workload({**options, "nodes": options["nodes"] or (options["path"] and 1)})
         arguments = simulate_arguments({**options, "reserve": ()}, largest, trace)
 

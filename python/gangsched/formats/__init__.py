@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gangsched import _checks
 from gangsched._cluster.catalog import checked_levels
@@ -14,12 +14,17 @@ from gangsched._cluster.cluster import Cluster
 from gangsched._model.trace import MAX_SIZE, Trace
 from gangsched.fanout import Services
 from gangsched.formats.slurm import _sacct, _sacct_forms, _sacct_rows
+from gangsched.formats.slurm._sacct_site import Given, RulesFor
 from gangsched.formats.tables import _header, _json, _table
 from gangsched.formats.text import _text
 from gangsched.formats.text._encoding import decoding
 from gangsched.formats.text._errors import one_line_errors
 from gangsched.formats.traces import _batsim, _headers, _jobs, _swf
 
+if TYPE_CHECKING:
+    from gangsched.formats._site import Site
+
+_SQUEUE = re.compile(r"\s*JOBID[ |].*\b(?:ST|STATE)\b.*(?:NODELIST\(REASON\)|TIME_LIMI)|JobId=[0-9]")
 _PBS_RECORD = re.compile(r"[0-9]{2}/[0-9]{2}/[0-9]{4} [0-9:]{8};[A-Za-z];[^;]*;\S+=")
 _SWF_ROW = re.compile(r"\s*(?:[-+.0-9]+\s+){3}")
 _TOML_SETTING = re.compile(r"""\s*+[\w."'-]++\s*+=""")
@@ -61,6 +66,7 @@ def _read_jobs(
     dayfirst: bool | None,
     decimal: str | None,
     shares: bool,
+    rules_for: RulesFor | None,
 ) -> Trace:
     known = _jobs.known(columns)
     if not isinstance(source, str | bytes | os.PathLike) or _table.is_parquet(name := _text.name_of(source)):
@@ -74,17 +80,24 @@ def _read_jobs(
                 )
             if any(map(_PBS_RECORD.match, lines[:5])):
                 raise ValueError(f"{name}: PBS's accounting log is not read: convert it to a table or to SWF")
+            if any(map(_SQUEUE.match, lines[:2])) and not any(
+                "START_TIME" in each and "SUBMIT" in each for each in lines[:2]
+            ):
+                raise ValueError(
+                    f"{name}: this is the queue, and not a log: give it to `gangsched forecast`,"
+                    f" or save the output of `{_sacct.ADVICE}`"
+                )
             if _json.begins(lines):
                 documents = _json.load(name, blocks)
                 if rows := _sacct_forms.from_json(name, documents):
-                    return _sacct.read(name, *rows, procs_per_node, columns, dayfirst)
+                    return _sacct.read(name, *rows, procs_per_node, columns, dayfirst, rules_for)
                 if _batsim.is_meant(documents):
                     return _batsim.read(name, documents, procs_per_node, columns)
                 table = _json.table(name, documents, known, "a Batsim workload or a list of jobs")
             elif rows := _sacct_forms.from_aligned(name, lines, blocks):
-                return _sacct.read(name, *rows, procs_per_node, columns, dayfirst)
+                return _sacct.read(name, *rows, procs_per_node, columns, dayfirst, rules_for)
             elif layout := _sacct_rows.layout_of(lines):
-                return _sacct.read(name, layout, blocks, procs_per_node, columns, dayfirst)
+                return _sacct.read(name, layout, blocks, procs_per_node, columns, dayfirst, rules_for)
             elif not _is_table(lines, known):
                 if columns:
                     raise ValueError(f"{name}: columns were named, but the file has no header that has them")
@@ -112,6 +125,7 @@ def read_trace(
     decimal: str | None = None,
     encoding: str | None = None,
     shares: bool = False,
+    site: "Site | None" = None,
 ) -> Trace:
     """Reads a job log from a file, or from a table in memory.
 
@@ -132,6 +146,8 @@ def read_trace(
         encoding: The text encoding, such as `"cp1251"`. Without it, UTF-8, UTF-16 and UTF-32 are recognised,
             and any other file is read as Windows-1252, with a note.
         shares: Whether a table's job that asks for less than one GPU gets a `Share`. Otherwise it gets a whole GPU.
+        site: The site whose `sacct` wrote the log. Each job then keeps to its partition, takes the cores, memory and
+            GPUs that the site gave it, and has its user's association as its team.
 
     Returns:
         The jobs. The trace's `notes` count the rows that were dropped or changed.
@@ -149,6 +165,28 @@ def read_trace(
         >>> trace.runtime.tolist(), trace.notes
         ([5400.0], ('1 row was dropped: no runtime.',))
     """
+    if site is None:
+        return read_log(source, None, procs_per_node, columns, dayfirst, decimal, encoding, shares)
+    from gangsched.formats._site import Site
+
+    _checks.instance("site", site, Site)
+    rules_for = Given(site._rules)
+    trace = read_log(source, rules_for, procs_per_node, columns, dayfirst, decimal, encoding, shares)
+    plain = "This log is not sacct's, so its jobs have no partitions, and ask for what the log itself says."
+    return trace if rules_for.used else trace.replace(notes=(*trace.notes, plain))
+
+
+@one_line_errors
+def read_log(
+    source: Any,
+    rules_for: RulesFor | None,
+    procs_per_node: int,
+    columns: Mapping[str, str] | None,
+    dayfirst: bool | None,
+    decimal: str | None,
+    encoding: str | None,
+    shares: bool,
+) -> Trace:
     procs_per_node = _checks.integer("procs_per_node", procs_per_node, 1, MAX_SIZE)
     dayfirst = None if dayfirst is None else _checks.flag("dayfirst", dayfirst)
     decimal = None if decimal is None else _checks.choice("decimal", decimal, (".", ","))
@@ -160,6 +198,7 @@ def read_trace(
             dayfirst,
             decimal,
             _checks.flag("shares", shares),
+            rules_for,
         )
     return trace.replace(notes=(*trace.notes, *notes)) if notes else trace
 
@@ -175,8 +214,8 @@ def read_cluster(
     """Reads a cluster, with the work that runs on it, from one or more files.
 
     Each file's format is told from its content: node pools in TOML, YAML or JSON, a table of nodes, kubectl's nodes
-    and pods, the output of `scontrol show node`, or Slurm's `topology.conf`. Text may be compressed with gzip,
-    bzip2, xz or zstd.
+    and pods, the output of `scontrol show node` or `sinfo`, or Slurm's `slurm.conf`, `topology.conf` or
+    `topology.yaml`. Text may be compressed with gzip, bzip2, xz or zstd.
 
     Args:
         path: A file.

@@ -43,6 +43,7 @@ class Inventory:
         self.nodes: dict[str, Node] = {}
         self.work: list[Work] = []
         self.taken: list[str] = []  # The nodes that work holds whole.
+        self.has_reservations = False
         self.pods: set[str] = set()
         self.levels: list[str] | None = None
         self.stated_levels: list[
@@ -69,6 +70,12 @@ class Inventory:
             self._unready[FAILED].append(node.name)
             self.note("nodes that are down or not ready, and count as failed", node.name)
 
+    def complete(self, node: Node) -> None:
+        """Adds the node, or what it says that the one of its name does not."""
+        known = self.nodes.setdefault(node.name, node)
+        if known is not node:
+            self._change(node.name, node._units | known._units, {**node.labels, **known.labels})
+
     def name_levels(self, levels: Iterable[str]) -> None:
         """Files that differ may each add finer levels."""
         self.levels = list(dict.fromkeys([*(self.levels or ()), *levels]))
@@ -77,7 +84,7 @@ class Inventory:
         self.nodes[name] = Node(name, show_amounts(units), labels=labels, taints=self.nodes[name].taints)
 
     def relabel(self, name: str, labels: Mapping[str, str]) -> None:
-        self._change(name, self.nodes[name]._units, {**self.nodes[name].labels, **labels})
+        self.nodes[name] = self.nodes[name]._like(name, labels)
 
     def _wire(self) -> None:
         if not self.nodes:

@@ -256,7 +256,7 @@ REFUSALS = {
     "row 2: node 'b' lacks State": "NodeName=a CPUTot=1 State=IDLE\nNodeName=b CPUTot=1",
     "row 3: two nodes are named 'a'": "name,gpu\na,1\na,1",
     "row 2: 'gpu' must be 0 or more": "name,gpu\na,-1",
-    "Slurm's JSON": '{"nodes": [], "meta": {}}',
+    "scontrol show node --json": '{"sinfo": [], "meta": {}}',
     "gpu is given twice": "pools:\n- {count: 1, gpus: 8, resources: {gpu: 4}}",
     "row 1: the switch or block has no name": "SwitchName= Nodes=a\nSwitchName=s Nodes=b",
     "a table of jobs": "name,gpu,submit\na,1,0",

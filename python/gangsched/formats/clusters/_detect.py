@@ -8,7 +8,8 @@ from gangsched._cluster.cluster import Cluster
 from gangsched.formats._inventory import Inventory, reading
 from gangsched.formats.clusters import _node_table, _pools
 from gangsched.formats.kubernetes import _kubectl
-from gangsched.formats.slurm import _scontrol, _sinfo, _topology_conf
+from gangsched.formats.slurm import _json, _scontrol, _sinfo, _slurm_conf, _topology_conf, _topology_yaml
+from gangsched.formats.slurm._conf import Includes
 from gangsched.formats.tables import _header, _table
 from gangsched.formats.text import _documents, _text
 
@@ -29,13 +30,25 @@ def _with_tabs(text: str) -> str:
 
 def _read_documents(name: str, documents: list[Any], inventory: Inventory) -> None:
     for document in documents:
-        (_kubectl if _kubectl.recognises(document) else _pools).read(name, document, inventory)
+        if _json.has_nodes(name, document):
+            _json.read_nodes(name, document, inventory)
+        elif _topology_yaml.recognises(document):
+            _topology_yaml.read(name, document, inventory)
+        else:
+            (_kubectl if _kubectl.recognises(document) else _pools).read(name, document, inventory)
 
 
-def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
-    if _table.is_parquet(name):
+def read_file(
+    name: str,
+    text: str | None,
+    decimal: str | None,
+    inventory: Inventory,
+    configuration: _slurm_conf.Configuration,
+) -> None:
+    """A Parquet file has no `text`."""
+    if text is None:
         return _node_table.read(_table.read_table(name, _node_table.known, keep_all=True), inventory)
-    text = _sinfo.without_date(_documents.whole_text(name))
+    text = _sinfo.without_date(text)
     if (start := _documents.FIRST_LINE.search(text)) is None:
         raise ValueError(f"{name}: the file is empty")
     first, head = start[0].strip()[:1000], text[start.start() : start.start() + 2**16]
@@ -43,6 +56,9 @@ def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
         return _read_documents(name, _documents.read_bracketed(name, text, start.start()), inventory)
     if max(map(len, text.split("\n"))) > _text.MAX_LINE_LENGTH:
         raise ValueError(f"{name}: a line is over the limit of {_text.MAX_LINE_LENGTH:,} characters")
+    if _slurm_conf.is_meant(text):
+        inventory.note("only the nodes of Slurm's configuration are used: a site has its rules too")
+        return configuration.add(Includes().entries(name, text))
     if slurm := _SLURM.search(head):
         reader = _scontrol.read if slurm[1] else _topology_conf.read
         return reader(name, text.split("\n"), inventory)
@@ -53,6 +69,10 @@ def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
     if first.startswith("Name:") and "\nRoles:" in head:
         raise ValueError(
             f"{name}: this is from `kubectl describe`: give `kubectl get nodes,pods -A -o json` instead"
+        )
+    if first.split()[:3] == ["REASON", "USER", "TIMESTAMP"]:
+        raise ValueError(
+            f"{name}: `sinfo -R` lists only the nodes that are out: save the output of `scontrol show node`"
         )
     tabbed = text if _documents.YAML_START.match(first) else _with_tabs(text)
     header = _header.best_header(
@@ -75,8 +95,10 @@ def _read_file(name: str, decimal: str | None, inventory: Inventory) -> None:
 
 
 def read(names: list[str], topology: Iterable[str] | None, decimal: str | None) -> Cluster:
-    inventory = Inventory()
+    inventory, configuration = Inventory(), _slurm_conf.Configuration()
     for name in names:
-        _read_file(name, decimal, inventory)
+        text = None if _table.is_parquet(name) else _documents.whole_text(name)
+        read_file(name, text, decimal, inventory, configuration)
+    configuration.fill(inventory)
     with reading(", ".join(names)):
         return inventory.build(topology)

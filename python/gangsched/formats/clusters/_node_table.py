@@ -14,7 +14,7 @@ from gangsched.formats._inventory import KNOWN_LEVELS, Inventory, reading
 from gangsched.formats.clusters._resources import check_memory, is_plain, resource_of, split_unit
 from gangsched.formats.slurm import _sinfo
 from gangsched.formats.slurm._hostlist import expand
-from gangsched.formats.slurm._scontrol import read_gres
+from gangsched.formats.slurm._values import gres
 from gangsched.formats.tables._cells import numbers
 from gangsched.formats.tables._table import Table
 
@@ -109,7 +109,7 @@ def _groups(table: Table, name: str | None, count: str | None, before: int) -> l
 
 def _node(name: str, resources: dict[str, Quantity], labels: dict[str, str], row: dict[str, str]) -> Node:
     if "gres" in row:
-        units, models = read_gres(row["gres"])
+        units, models = gres(row["gres"])
         resources = {**show_amounts(units), **resources}
         labels = {"model": models.pop(), **labels} if len(models) == 1 else labels
     taints = re.findall(r"[^\s,;]+", row.get("taints", "").replace("<none>", ""))

@@ -140,8 +140,6 @@ def _top(document: Any) -> _File:
     """A list of pools, or one pool, will do for the whole document."""
     if isinstance(document, dict) and list(document) == ["cluster"]:
         document = document["cluster"]
-    if isinstance(document, dict) and {"meta", "nodes"} <= document.keys():
-        raise ValueError("Slurm's JSON and YAML are not read: give the plain output of `scontrol show node`")
     if isinstance(document, dict):
         fields = {key_of(key).replace("_", ""): value for key, value in document.items()}
         nested = any(isinstance(fields.get(key), dict | list) for key in ("pools", *_TOP_SYNONYMS))

@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gangsched._model.trace import MAX_SECONDS, MAX_SIZE, Trace
+from gangsched.formats.slurm import _sacct_site
 from gangsched.formats.slurm._sacct_rows import Cutter, Layout, field_name
 from gangsched.formats.tables import _cells, _times
 from gangsched.formats.tables._cells import Numbers
@@ -246,18 +248,20 @@ def _ranks(log: _Log, keep: Mask) -> NDArray[np.intp] | None:
     return np.unique(values[keep], return_inverse=True)[1]
 
 
-def _unmodelled(log: _Log, keep: Mask, ids: Column | None) -> list[str]:
+def _unmodelled(log: _Log, keep: Mask, ids: Column | None, at_a_site: bool) -> list[str]:
     table, names = log.table, []
     used = {field for fields in log.fields.values() for field in fields}
-    for name in _UNMODELLED:
+    for name in ("Cluster", "Reservation", "Licenses") if at_a_site else _UNMODELLED:
         if (field := name.lower()) in table.columns and field not in used:
             values = set(table.text(field)[keep].tolist())
             if len(values) > 1 or (name in ("Constraints", "Reservation", "Licenses") and any(values)):
                 names.append(name)
-    tres = {cell for field in log.fields["gpus"] for cell in table.text(field)[keep].tolist()}
+    tres = {
+        cell for field in log.fields["gpus"] if not at_a_site for cell in table.text(field)[keep].tolist()
+    }
     names += ["GPU types"] * any(kind for cell in tres for kind, _ in _GPUS.findall(cell))
     names += ["the CPUs and memory that a job takes of a node"] * bool(
-        log.fields["cpus"] and log.fields["nodes"]
+        log.fields["cpus"] and log.fields["nodes"] and not at_a_site
     )
     if ids is not None and (np.strings.find(ids[keep], "+") >= 0).any():
         names.append("the joint start of a heterogeneous job's parts")
@@ -271,12 +275,12 @@ def read(
     procs_per_node: int,
     columns: Mapping[str, str],
     dayfirst: bool | None,
+    rules_for: _sacct_site.RulesFor | None,
 ) -> Trace:
     columns, units = _split_units(columns)
     sources = _sources(name, layout, columns)
-    table = _load(
-        name, layout, blocks, [*(each for names in sources.values() for each in names), *_UNMODELLED]
-    )
+    wanted = [*(each for names in sources.values() for each in names), *_UNMODELLED]
+    table = _load(name, layout, blocks, [*wanted, *(_sacct_site.FIELDS if rules_for else ())])
     log = _Log(table, sources, units, dayfirst)
     submit, runtime, estimate = log.instants("submit"), _runtimes(log), log.durations("estimate")
     if (stood_in := np.isnan(submit)).any():
@@ -293,11 +297,13 @@ def read(
         table.notes += counted(
             at_least, verb, "ReqNodes is only a minimum, and --procs-per-node gives the rest"
         )
+    # At a site, a job that ended as it started still had its turn, for which nodes may have been kept free.
+    instant = (runtime == 0) & log.in_state("COMPLETED", "FAILED") & isinstance(rules_for, _sacct_site.Given)
     unusable = {
         "it repeats another row's job and submit time": _repeats(log, submit, runtime),
         "still pending": ~(runtime > 0) & log.in_state("PENDING"),
         "cancelled before it ran": ~(runtime > 0) & log.in_state("CANCEL"),
-        "no runtime": ~(runtime > 0),
+        "no runtime": ~(runtime > 0) & ~instant,
         "no size": np.isnan(nodes),
         "no submit time": np.isnan(submit),
     }
@@ -322,8 +328,14 @@ def read(
     for field in (*log.fields["gpus"], *log.fields["team"]):
         cut = int(np.strings.endswith(table.text(field)[keep], "+").sum())
         notes += counted(cut, f"read from a cut {table.headers[field]}", "run sacct with -P to get all of it")
-    shares = (nodes == 1) & (gpus > 0)
-    spans = int(((nodes > 1) & (gpus > 0))[keep].sum())
+    shares, rules = (nodes == 1) & (gpus > 0), None
+    if rules_for is not None:
+        rows = np.flatnonzero(keep)
+        requests = _sacct_site.requests_in(table, rows, nodes, log.counts("cpus", "cpu"), gpus)
+        rules = rules_for(
+            records := _sacct_site.Records(table, rows, requests, log.instants("start")[rows], runtime[rows])
+        )
+    spans = 0 if rules else int(((nodes > 1) & (gpus > 0))[keep].sum())
     notes += counted(
         spans, "given whole nodes", "the job's GPUs are on several nodes, whose count goes first"
     )
@@ -331,15 +343,17 @@ def read(
     job_id, reruns = (None, 0) if ids is None else _distinct(ids[keep].tolist(), submit[keep])
     notes += counted(reruns, "given a suffix such as #2", "the id was used before, as after a requeue")
     recorded = recorded_starts(lambda: log.instants("start")[keep], submit[keep], notes)
-    return Trace(
-        submit[keep],
-        runtime[keep],
-        nodes[keep],
-        np.where(estimate > 0, estimate, np.nan)[keep],
-        job_id=job_id,
-        gpus=np.where(shares, gpus, 0)[keep] if shares[keep].any() else None,
-        team=None if team is None else team[keep],
-        priority=_ranks(log, keep),
-        recorded_start=None if stood_in[keep].all() else recorded,
-        notes=notes + _unmodelled(log, keep, ids),
-    )
+    jobs: dict[str, Any] = {
+        "size": nodes[keep],
+        "estimate": np.where(estimate > 0, estimate, np.nan)[keep],
+        "gpus": np.where(shares, gpus, 0)[keep] if shares[keep].any() else None,
+        "team": None if team is None else team[keep],
+        "partition": table.text("partition")[keep] if "partition" in table.columns else None,
+        "priority": _ranks(log, keep),
+        "recorded_start": None if stood_in[keep].all() else recorded,
+    }
+    if rules is not None:
+        shaped, remarks = _sacct_site.columns_for(records, rules, estimate[keep])
+        jobs, notes = jobs | shaped, notes + remarks
+    notes += _unmodelled(log, keep, ids, rules is not None)
+    return Trace(submit[keep], runtime[keep], job_id=job_id, notes=notes, **jobs)

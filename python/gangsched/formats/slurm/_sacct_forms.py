@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from gangsched.formats.slurm._json import at, cell
 from gangsched.formats.slurm._sacct_rows import Layout, field_name, names_fields
 from gangsched.formats.text._text import Block, bad_row
 
@@ -22,6 +23,7 @@ _JSON_FIELDS = {
     "TimelimitRaw": ("time", "limit"),
     "NNodes": ("allocation_nodes",),
     "AllocTRES": ("tres", "allocated"),
+    "NodeList": ("nodes",),
     "State": ("state", "current"),
     **{name: (name.lower(),) for name in ("Account", "User", "Group", "Cluster", "Partition", "QOS")},
 }
@@ -77,26 +79,6 @@ def from_aligned(name: str, head: list[str], blocks: Iterable[Block]) -> Rows | 
     return None
 
 
-def _cell(value: Any) -> str:
-    """Newer versions wrap a number in an object, and give the state as a list. Zero stands for none."""
-    if isinstance(value, dict) and "type" in value:
-        return (
-            "/".join(str(value[key]) for key in ("type", "name") if value.get(key)) + f"={value.get('count')}"
-        )
-    if isinstance(value, dict):
-        return "" if value.get("infinite") or not value.get("set") else _cell(value.get("number"))
-    if isinstance(value, list):
-        return ",".join(map(_cell, value))
-    whole = isinstance(value, float) and value.is_integer()
-    return re.sub(r"[\x00-\x1f]", " ", str((int(value) if whole else value) or ""))
-
-
-def _at(value: Any, path: tuple[str, ...]) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def from_json(name: str, documents: list[Any]) -> Rows | None:
     """None unless they are from one of Slurm's commands. A job's row is its place in the list."""
     if not documents or not all(
@@ -106,11 +88,11 @@ def from_json(name: str, documents: list[Any]) -> Rows | None:
     if any("profiles" in each or not isinstance(each["jobs"], list) for each in documents):
         return None
     jobs = [job for each in documents for job in each["jobs"]]
-    if jobs and not isinstance(_at(jobs[0], ("time",)), dict):
-        if _at(jobs[0], ("job_state",)) is None:
+    if jobs and not isinstance(at(jobs[0], ("time",)), dict):
+        if at(jobs[0], ("job_state",)) is None:
             return None
         raise ValueError(f"{name}: this is the queue, and not a log: save the output of `sacct -a --json`")
-    lines = (_SEPARATOR.join(_cell(_at(job, path)) for path in _JSON_FIELDS.values()) for job in jobs)
+    lines = (_SEPARATOR.join(cell(at(job, path)) for path in _JSON_FIELDS.values()) for job in jobs)
     return Layout(list(map(field_name, _JSON_FIELDS)), _SEPARATOR, 1, True), iter(
         [Block(1, "\n".join(lines))]
     )

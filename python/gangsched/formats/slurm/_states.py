@@ -4,6 +4,7 @@ import re
 
 from gangsched.formats._inventory import Inventory
 
+_WORD = re.compile(r"\w+|[^\w+]")
 _DOWN = {
     "DOWN",
     "ERROR",
@@ -28,11 +29,15 @@ _SHORT = {
 
 
 def states_of(text: str) -> set[str]:
-    return {_SHORT.get(word, word) for word in re.findall(r"\w+|[^\w+]", text.upper())}
+    return {_SHORT.get(word, word) for word in _WORD.findall(text.upper())}
 
 
 def health(name: str, states: set[str], inventory: Inventory) -> dict[str, bool]:
     """The options of `Inventory.add`."""
+    if states & {"POWER_UP", "POWERING_UP", "#", "POWERED_DOWN", "~"}:  # It is not expected to respond yet.
+        states = states - {"NOT_RESPONDING", "*"}
+    if inventory.has_reservations:  # Those say for how long.
+        states = states - {"RESERVED", "MAINT", "MAINTENANCE", "$"}
     unknown = states - _DOWN - _CLOSED - _OPEN
     for state in sorted(unknown):
         inventory.note(f"nodes in the unknown state {state}, taken as cordoned", name)

@@ -1,16 +1,15 @@
 """Slurm's topology.conf, with switches or with blocks, and what `scontrol show topology` prints."""
 
 import re
-from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from gangsched._core import DEPTH_LIMIT, NODE_LIMIT
 from gangsched.formats._inventory import Inventory, reading
+from gangsched.formats.slurm._conf import FIELD, joined_lines
 from gangsched.formats.slurm._hostlist import expand
 from gangsched.formats.text._text import bad_row
 
-_FIELD = re.compile(r'(?<!\S)(\w++)\s*+=\s*+(?!\w+=)("[^"]*"|(?:\[[^\[\]]*\]|,\s+(?!\w+=)|\S)*)')
 _TIERS = ("switch", "spine", "core")
 
 
@@ -23,25 +22,13 @@ class _Switch(NamedTuple):
     children: list[str]
 
 
-def _entries(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Without comments, and with the lines that end in a backslash joined to the next."""
-    pieces: list[str] = []
-    for row, line in enumerate([*lines, ""], 1):
-        line = line.partition("#")[0].rstrip()
-        pieces.append(line.removesuffix("\\"))
-        if not line.endswith("\\"):
-            if entry := "".join(pieces).strip():
-                yield row - len(pieces) + 1, entry
-            pieces = []
-
-
 def _parse(file: str, lines: list[str], inventory: Inventory) -> tuple[dict[str, _Switch], bool, Aggregates]:
     """Also whether they are blocks, and the larger blocks that scontrol lists."""
     aggregates: Aggregates = {}
     switches: dict[str, _Switch] = {}
     room, blocks = NODE_LIMIT, False
-    for row, entry in _entries(lines):
-        fields = {key.lower(): value.strip('"').replace("(null)", "") for key, value in _FIELD.findall(entry)}
+    for row, entry in joined_lines(lines):
+        fields = {key.lower(): value.strip('"').replace("(null)", "") for key, value in FIELD.findall(entry)}
         for key in sorted(fields.keys() & {"linkspeed", "blocksizes"}):
             inventory.note(f"{'LinkSpeed' if key == 'linkspeed' else 'BlockSizes'} is not modelled")
         if "aggregatedblock" in fields:

@@ -1,0 +1,1 @@
+"""When the jobs in a Slurm queue will start."""
