@@ -78,6 +78,7 @@ def test_the_starts_are_those_that_a_real_slurm_expected(capsys, tmp_path):
             "JOBID|ST|TIME_LIMIT|NODES|DEPENDENCY\n1|PD|9|1|afterok:2\n2|PD|9|1|afterany:1\n",
             "cycle: job 1 after 2",
         ),
+        ("JOBID|ST|TIME_LIMIT|NODES\n1|PD|10|1\n1|PD|10|2\n", "row 3: job 1 is listed twice, first in"),
         ("ClusterName=x\n", "no file has the queue"),
     ],
 )
@@ -85,3 +86,8 @@ def test_what_is_lacking_is_named(capsys, tmp_path, text, cause):
     (tmp_path / "queue").write_text(text)
     assert main(["forecast", str(tmp_path / "queue"), str(CONF)]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_throttle_above_the_size_of_its_array_holds_nothing_back(capsys, tmp_path):
+    (tmp_path / "queue").write_text("JOBID|ST|TIME_LIMIT|NODES\n3_[0-1%21474836471]|PD|10|1\n4|PD|10|2\n")
+    assert list(waits(capsys, tmp_path / "queue", CONF).values()) == [0, 600]

@@ -78,6 +78,8 @@ class Outlook:
             self._scheduler.reserve(name, window)
         self._by_id: dict[str, list[QueuedJob]] = defaultdict(list)
         for job in jobs:
+            if twin := next((each for each in self._by_id.get(job.name, ()) if each.name == job.name), None):
+                raise ValueError(f"{job.where}: job {job.name} is listed twice, first in {twin.where}")
             for key in {job.name, job.array}:
                 self._by_id[key].append(job)
         self._adopt_all()
@@ -171,12 +173,9 @@ class Outlook:
         after = [
             (each.name, i) for each in awaited for i in range(each.tasks) if (each.name, i) in self._scheduler
         ]
-        slots: list[Task | None] = (
-            [(each.name, 0) for each in self._by_id[job.array] if each.running] if job.at_once else []
-        )
-        slots[:0] = [None] * (job.at_once - len(slots))
+        slots = [(each.name, 0) for each in self._by_id[job.array] if each.running] if job.at_once else []
         for i in range(job.tasks):
-            before = slots[-job.at_once] if job.at_once else None
+            before = slots[-job.at_once] if 0 < job.at_once <= len(slots) else None
             turn = [before] if before is not None and before in self._scheduler else []
             self._scheduler.submit(
                 (job.name, i), gang, submitted=place, held=bool(words), after=after + turn or (), **options

@@ -80,6 +80,38 @@ def test_what_scontrol_shows_is_the_same_site():
     assert (len(site.cluster), site.options["order"].age, site.options["backfill"]) == (3, 7, 9)
 
 
+@pytest.mark.parametrize("separator", ["\t", ";", ",", '","'])
+def test_a_list_that_a_spreadsheet_has_saved_is_the_same(separator):
+    edge = separator[:-2]
+    rows = [
+        edge + row.replace("|", separator) + edge
+        for row in (SITE / "associations.txt").read_text().splitlines()
+    ]
+    saved = write("saved.csv", "\r\n".join([*rows, edge + separator * 6 + edge]))
+    assert gs.read_site(CONF, saved).options == gs.read_site(CONF, SITE / "associations.txt").options
+
+
+def test_sshare_gives_the_tree_and_the_usage():
+    rows = "root|||100|", " a||3|99|0.99", "  a|u|1|99|0.995", "  b||1|0|0", "   b|v|1|0|0.005"
+    path = write("sshare.txt", "\n".join(["Account|User|RawShares|RawUsage|NormUsage", *rows]))
+    order = gs.read_site(CONF, path).options["order"]
+    assert (order.shares, order.usage) == (
+        {"a": 3, "a/u": 1, "a/b": 1, "a/b/v": 1},
+        {"a/u": 99.5, "a/b/v": 0.5},
+    )
+
+
+@pytest.mark.parametrize("true", ["True", "TRUE", "yes"])
+def test_the_default_topology_is_found_however_true_is_spelt(true):
+    text = (SITE / "topology.yaml").read_text().replace("default: true", f"default: {true}")
+    assert gs.read_site(CONF, write("topology.yaml", text)).cluster.topology == ("spine", "switch")
+
+
+def test_accounts_without_users_give_no_shares():
+    path = write("accounts.txt", "Account|User|ParentName|Share\nroot|||1\na||root|1\n")
+    assert gs.read_site(CONF, path).options["order"].shares == {}
+
+
 def test_jobs_take_what_the_site_gave_them():
     path = log(
         ("u1|ml", "cpu|normal", "30:00|1|2|3Gc||c1"),
@@ -114,6 +146,8 @@ def test_includes_are_found_beside_the_file_and_read_once():
         ("\nInclude gone.conf\n", "bad, row 2: the included file 'gone.conf' is not there"),
         ("PartitionName=p Nodes=c[1-3]\n", "bad, row 1: the partition 'p' has the unknown node 'c3'"),
         ("ClusterName=x\nNodeName=z CPUs=many\n", "bad, row 2: cpus must be a whole number"),
+        ("NodeName=a b CPUs=2\n", "bad, row 1: 'b' is not KEY=VALUE"),
+        ("ReservationName= StartTime=2024-01-01T00:00:00\n", "bad, row 1: a reservation needs a name"),
         ("PriorityMaxAge=soon\n", "bad, row 1: prioritymaxage must be a time"),
         ("ClusterName=x\nwhat is this\n", "bad, row 2: 'what is this' is not KEY=VALUE"),
         ("Account|User|ParentName|Share\na||b|1\nb||a|1\na|u||1\n", "bad, row 3: the parents form a cycle"),

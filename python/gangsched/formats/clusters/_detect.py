@@ -56,6 +56,10 @@ def read_file(
         return _read_documents(name, _documents.read_bracketed(name, text, start.start()), inventory)
     if max(map(len, text.split("\n"))) > _text.MAX_LINE_LENGTH:
         raise ValueError(f"{name}: a line is over the limit of {_text.MAX_LINE_LENGTH:,} characters")
+    if re.match("ReservationName=|JobId=", first) or (
+        first.startswith("PartitionName=") and "TotalNodes=" in head
+    ):
+        raise ValueError(f"{name}: this does not describe the nodes: save the output of `scontrol show node`")
     if _slurm_conf.is_meant(text):
         inventory.note("only the nodes of Slurm's configuration are used: a site has its rules too")
         return configuration.add(Includes().entries(name, text))

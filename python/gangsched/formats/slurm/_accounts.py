@@ -4,6 +4,7 @@ An association is a user in an account. As a team, it is named by its path, such
 https://slurm.schedmd.com/resource_limits.html
 """
 
+import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
@@ -15,6 +16,17 @@ from gangsched.formats.slurm._conf import Entry
 from gangsched.formats.slurm._tables import Printed
 
 ADVICE = "sacctmgr -P list associations format=Account,User,ParentName,Share,GrpTRES,GrpJobs,MaxJobs"
+_READ = (
+    "account",
+    "user",
+    "parentname",
+    "parname",
+    "name",
+    "preempt",
+    "grptres",
+    "maxtrespu",
+    "maxtresperuser",
+)
 _NOT_MODELLED = {
     "grptresmins": "GrpTRESMins",
     "grptresrunmins": "GrpTRESRunMins",
@@ -52,7 +64,7 @@ class Accounts:
     def add(self, table: Printed) -> None:
         above: list[tuple[int, str]] = []
         for entry in table.entries():
-            if cut := next((value for value in entry.fields.values() if value.endswith("+")), None):
+            if cut := next((value for key in _READ if (value := entry.get(key)).endswith("+")), None):
                 raise ValueError(f"{entry.where}: {cut!r} is cut short: run the command with -P")
             self.not_modelled |= {name: None for key, name in _NOT_MODELLED.items() if entry.get(key)}
             if "account" not in entry.fields:
@@ -118,7 +130,7 @@ class Accounts:
         found = dict(self._users())
         above = {team.rsplit("/", depth)[0] for team in found for depth in range(1, team.count("/") + 1)}
         for (account, user), entry in self._associations.items():
-            if not user and (path := self._paths[account]) in above:
+            if not user and (path := str(self.team(account, ""))) in above:
                 if path in found:
                     raise ValueError(
                         f"{entry.where}: an account and a user beside it are both called {account!r}"
@@ -135,6 +147,14 @@ class Accounts:
             and (not users or entry.get("user") in users)
         ]
 
+    def _usage(self, entry: Entry) -> float:
+        """sshare cuts RawUsage to an integer, so NormUsage's six digits say more while the total is small."""
+        root, part = self._associations.get(("root", "")), entry.get("normusage")
+        total = _values.count("RawUsage", root.get("rawusage") or "0") if root else 0
+        if 0 < total < 10**6 and re.fullmatch(r"[01]\.[0-9]+", part):
+            return float(part) * total
+        return _values.count("RawUsage", entry.get("rawusage"))
+
     def shares(self) -> tuple[dict[str, float], dict[str, float]]:
         """And the usage."""
         shares, usage = {}, {}
@@ -147,7 +167,7 @@ class Accounts:
                     self.not_modelled["Fairshare=parent"] = None
                 shares[team] = 1.0 if text in ("", "parent") else float(_values.count("Share", text))
                 if entry.get("user") and entry.get("rawusage"):
-                    usage[team] = float(_values.count("RawUsage", entry.get("rawusage")))
+                    usage[team] = self._usage(entry)
         return shares, usage
 
     def _amounts(self, entry: Entry, *keys: str) -> dict[str, int]:

@@ -96,6 +96,8 @@ class Includes:
                 yield Entry(file, row, {shown[1].lower(): shown[2]})
             elif FIELD.match(line):
                 fields = {key.lower(): value.strip('"') for key, value in FIELD.findall(line)}
+                if fields.keys() & {"nodename", "partitionname"} and (stray := FIELD.sub("", line).split()):
+                    raise bad_row(file, row, f"{stray[0][:60]!r} is not KEY=VALUE")
                 self._cluster = fields.get("clustername", self._cluster)
                 yield Entry(file, row, fields)
             elif not _OF_SCONTROL.match(line):

@@ -163,6 +163,8 @@ def _reservations(
     found = {}
     for entry in entries:
         with entry.blamed():
+            if not entry.fields["reservationname"]:
+                raise ValueError("a reservation needs a name")
             start, end = (_values.instant(key, entry.get(key.lower())) for key in ("StartTime", "EndTime"))
             if math.isnan(start + end):
                 raise ValueError("a reservation needs its StartTime and its EndTime")

@@ -190,7 +190,7 @@ class JobRules:
             return "/".join(name.replace("/", "_") for name in (account, user) if name)
         if not (account and user):
             raise ValueError(
-                "the site has associations, so each job needs its User and its Account: ask Slurm for both"
+                "the site has associations, so a job needs both its User and its Account: add them to `sacct -o`"
             )
         if (team := self.accounts.team(account, user)) is None:
             what = f"user {user!r:.60} in the " * (self.accounts.team(account, "") is not None)

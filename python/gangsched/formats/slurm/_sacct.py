@@ -303,6 +303,7 @@ def read(
         "it repeats another row's job and submit time": _repeats(log, submit, runtime),
         "still pending": ~(runtime > 0) & log.in_state("PENDING"),
         "cancelled before it ran": ~(runtime > 0) & log.in_state("CANCEL"),
+        "still running, and there is no Elapsed": np.isnan(runtime) & log.in_state("RUNNING"),
         "no runtime": ~(runtime > 0) & ~instant,
         "no size": np.isnan(nodes),
         "no submit time": np.isnan(submit),

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 
 from gangsched.formats.slurm._conf import Entry
+from gangsched.formats.tables._header import split_line
 from gangsched.formats.text._text import bad_row
 
+_SEPARATORS = "|\t;,"  # The last three are from a spreadsheet, which may quote cells too.
+_BLANK = f' "{_SEPARATORS}'
 _RULE = re.compile(r" *-+(?: +-+)+ *")
 _DATE = re.compile(r"[A-Z][a-z]{2} [A-Z][a-z]{2} +[0-9]+ [0-9:]{8} [0-9]{4}")
 _LAST = re.compile(r"(.*?)\s+(\((?!null\)$).*\))")
@@ -19,21 +22,27 @@ class Printed:
     """`date` is the line that `-l` prints first, if there is one."""
 
     def __init__(self, file: str, text: str) -> None:
-        lines = [(row, line.rstrip()) for row, line in enumerate(text.split("\n"), 1) if line.strip()]
+        lines = [
+            (row, line.rstrip(" ")) for row, line in enumerate(text.split("\n"), 1) if line.strip(_BLANK)
+        ]
         self.file, self.date = file, ""
         while lines and (
             _DATE.fullmatch(first := lines[0][1].strip()) or first.startswith(("CLUSTER:", "#"))
         ):
             self.date, lines = first if _DATE.fullmatch(first) else self.date, lines[1:]
         self._header, self._lines = lines[0][1] if lines else "", lines[1:]
-        self._separator = next((each for each in "|\t" if each in self._header), None)
+        self._separator = next((each for each in _SEPARATORS if each in self._header), None)
         self._spans: list[slice] = []
         if self._lines and _RULE.fullmatch(self._lines[0][1]):
             self._spans = [slice(*match.span()) for match in re.finditer("-+", self._lines.pop(0)[1])]
         self.keys = [_key(each) for each in self._cut(self._header)]
 
     def _cut(self, line: str) -> list[str]:
-        return [line[span] for span in self._spans] if self._spans else line.split(self._separator)
+        if self._spans:
+            return [line[span] for span in self._spans]
+        if self._separator and (line[:1] == '"' or (self._separator != "|" and '"' in line)):
+            return split_line(line, self._separator)
+        return line.split(self._separator)
 
     def _cells(self, row: int, line: str) -> list[str]:
         """A job's name may hold the separator, and the reason in brackets at the end may hold spaces."""

@@ -18,6 +18,12 @@ def recognises(document: Any) -> bool:
     return isinstance(first, dict) and isinstance(first.get("topology"), str)
 
 
+def _is_set(file: str, topology: dict[str, Any], key: str) -> bool:
+    if (text := str(topology.get(key) or "false").lower()) not in ("true", "yes", "false", "no"):
+        raise ValueError(f"{file}: {key} must be true or false, not {topology[key]!r:.60}")
+    return text in ("true", "yes")
+
+
 def _line(file: str, item: Any, keys: dict[str, str]) -> str:
     if not isinstance(item, dict) or not item.keys() <= keys.keys():
         raise ValueError(f"{file}: {item!r:.80} must have only the keys {', '.join(keys)}")
@@ -31,13 +37,13 @@ def read(file: str, document: list[Any], inventory: Inventory) -> None:
     """It takes the cluster's default topology, which is the first unless one says so."""
     if not all(isinstance(each, dict) for each in document):
         raise ValueError(f"{file}: each topology must be a mapping")
-    chosen = next((each for each in document if each.get("cluster_default") in (True, "true")), document[0])
+    chosen = next((each for each in document if _is_set(file, each, "cluster_default")), document[0])
     for other in document:
         if other is not chosen:
             inventory.note("further topologies, which are left out", str(other.get("topology")))
     kind = next((kind for kind in _KINDS if kind in chosen), None)
     if kind is None:
-        if not chosen.get("flat"):
+        if not _is_set(file, chosen, "flat"):
             raise ValueError(
                 f"{file}: the topology {chosen.get('topology')!r:.60} is no tree, block or flat one"
             )

@@ -49,7 +49,7 @@ def instant(name: str, text: str) -> float:
 @lru_cache(4096)
 def count(name: str, text: str) -> int:
     """Slurm writes 1,536 as 1.50K."""
-    if not (match := _SIZE.fullmatch(text)) or ("." in text and not match[2]):
+    if not (match := _SIZE.fullmatch(text)) or not (match[2] or float(match[1]).is_integer()):
         raise ValueError(f"{name} must be a whole number, not {text!r:.40}")
     number: int = round(float(match[1]) * 1024 ** " KMGTP".index(match[2].upper() or " "))
     return number
