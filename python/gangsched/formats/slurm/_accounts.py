@@ -7,6 +7,7 @@ https://slurm.schedmd.com/resource_limits.html
 import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from gangsched._model.limit import EACH, Limit
 from gangsched._model.quantities import show_amounts
@@ -191,7 +192,7 @@ class Accounts:
                 )
         return quotas if any(quota._holds_back for quota in quotas.values()) else None
 
-    def limits(self, name: str, resources: set[str], **covered: str) -> Iterator[Limit]:
+    def limits(self, name: str, resources: set[str], **covered: Any) -> Iterator[Limit]:
         """Those of a QOS, on the jobs that are `covered`."""
         entry = self.qos[name]
         for user, amounts, jobs in (
