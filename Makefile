@@ -4,7 +4,7 @@ SAVE ?= .benchmarks/latest.json
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test docs compare-release soak sanitize fuzz lint bench gate baseline build clean
+.PHONY: run test docs compare-release soak chaos sanitize fuzz lint bench gate baseline build clean
 
 run: build
 	$(BIN)/gangsched demo
@@ -19,6 +19,9 @@ soak: build
 	$(if $(OPERATIONS)$(REPLAY),,$(BIN)/python -m tests.worlds)
 	$(BIN)/python -m tests.soak $(if $(OPERATIONS),--operations $(OPERATIONS)) $(if $(SEED),--seed $(SEED)) \
 		$(if $(CHECK_EVERY),--check-every $(CHECK_EVERY)) $(if $(REPLAY),--replay $(REPLAY)) $(ARGS)
+
+chaos: build $(VENV)/.test
+	$(BIN)/python -m tests.kube.chaos $(ARGS)
 
 fuzz: build $(VENV)/.fuzz
 	nice $(BIN)/python -m tests.fuzz $(if $(DURATION),--seconds $(DURATION)) $(ARGS)

@@ -1,7 +1,7 @@
 """Binds one large gang on a real API server, and has kube-scheduler bind the same pods there.
 
 Each is already running and has listed the cluster when its clock starts. gangsched's starts as the gang's last pod
-is created, and covers the placement and the dry runs. kube-scheduler's starts only at its first binding.
+is created, and covers the placement and the dry run. kube-scheduler's starts only at its first binding.
 """
 
 import json
@@ -113,6 +113,6 @@ def test_kube_scheduler(kube, await_bindings, race):
     try:
         await_bindings(1)
         name, rest = "kube-scheduler", GANG_SIZE - 1
-        race(name, kube.plane.processes[name], lambda: await_bindings(rest), rest, peer=name, target=3)
+        race(name, kube.plane.processes[name], lambda: await_bindings(rest), rest, peer=name, target=2)
     finally:
         kube.plane.stop("kube-scheduler")

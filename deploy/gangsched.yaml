@@ -11,10 +11,7 @@ metadata:
   name: gangsched
 rules:
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [pods]
+    resources: [nodes, pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction, events]
@@ -22,8 +19,38 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.k8s.io]
-    resources: [podgroups]
+  # To lift gates. Only --mode gate needs it.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  # To taint the nodes that a gang has preempted for. Only --preemption needs it.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # To know whether one pod's binding could be refused and not another's.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations, validatingadmissionpolicies]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.run.ai, scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups, podgroups/status]
+    verbs: [patch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -49,11 +76,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # The Lease is named after --scheduler-name.
+  # The Lease and the ConfigMap are named after --scheduler-name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [gangsched]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [gangsched]
+    verbs: [list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

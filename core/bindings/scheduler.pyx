@@ -13,7 +13,7 @@ from gangsched._core.bindings.scopes cimport team_at
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits
 from gangsched._core.cluster.request cimport Compiled
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_nodes, scratch_bits
-from gangsched._core.scheduler.cycle cimport run_pass
+from gangsched._core.scheduler.cycle cimport run_pass, run_repair_pass
 from gangsched._core.scheduler.eligibility cimport add_dependency, make_room_for_dependencies
 from gangsched._core.scheduler.job_table cimport (
     CLAIM, HELD, RUNNING, STOPPING, VACANT, WAITING, Decision, Dependency, Job, JobTable, Lost, change_request,
@@ -390,13 +390,19 @@ cdef class SchedulerBase(ScopesBase):
     def _recover(self, NodeSet nodes not None):
         recover_nodes(&self.table, bits_of(self, nodes))
 
-    def _step(self, double now, describe):
-        """Returns `describe(kind, cause, slot, placement, placement before)` for each decision."""
+    def _step(self, double now, describe, int repaired=-1):
+        """Returns `describe(kind, cause, slot, placement, placement before)` for each decision.
+
+        With a slot in `repaired`, the pass is that of `run_repair_pass`.
+        """
         cdef Decision* decision
         decisions = []
         try:
             with nogil:
-                run_pass(&self.table, now)
+                if repaired < 0:
+                    run_pass(&self.table, now)
+                else:
+                    run_repair_pass(&self.table, repaired, now)
             for decision in self.table.log.decisions[:self.table.log.count]:
                 if decision.kind != CLAIM:
                     placement = placement_of(self._cluster, self.table.jobs[decision.job].allocation)

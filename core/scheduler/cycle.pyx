@@ -14,7 +14,7 @@ from gangsched._core.scheduler.preemption.claims cimport honour_claims
 from gangsched._core.scheduler.preemption.victims cimport list_preemptible
 from gangsched._core.scheduler.queue.custom_order cimport rank_queue
 from gangsched._core.scheduler.queue.sorted_jobs cimport Chunk, Entry, Place, end_of, entry_before, step_back
-from gangsched._core.scheduler.repair.repair cimport grow_all, refill_spares, repair_all
+from gangsched._core.scheduler.repair.repair cimport grow_all, refill_spares, repair_all, start_as_repair
 from gangsched._core.scheduler.timeline.reserving cimport note_room
 from gangsched._core.scheduler.undo_log cimport begin_pass
 from gangsched._core.scheduler.waking cimport next_alarm, next_drift
@@ -128,6 +128,34 @@ cdef int begin_cycle(Cycle* cycle, JobTable* table) except -1 nogil:
     return serve_queue(cycle)
 
 
+cdef inline int admit_jobs(JobTable* table) except -1 nogil:
+    table.passes, table.patience.since = table.passes + 1, 0
+    if table.met >= 0 or table.deferred.count:
+        admit_eligible(table)
+    if table.undated_count:
+        date_jobs(table)
+    return 0
+
+
+cdef inline Cycle* new_cycle(JobTable* table) except NULL nogil:
+    empty(&table.memory)
+    table.cycles, table.cycle = table.cycles + 1, NULL
+    return <Cycle*>scratch(&table.memory, sizeof(Cycle))
+
+
+cdef int run_repair_pass(JobTable* table, int slot, double now) except -1 nogil:
+    begin_pass(table, now)
+    admit_jobs(table)
+    cdef Cycle* cycle = new_cycle(table)
+    open_cycle(cycle, table)
+    if table.census.claiming:
+        honour_claims(cycle)
+    start_as_repair(cycle, slot)
+    table.state.arena.top, table.again, table.appended = cycle.floor, True, 0
+    table.seen = table.settled = -1
+    return 0
+
+
 cdef int run_pass(JobTable* table, double now) except -1 nogil:
     cdef State* state = table.state
     cdef Cycle* cycle = <Cycle*>table.cycle
@@ -136,17 +164,11 @@ cdef int run_pass(JobTable* table, double now) except -1 nogil:
     begin_pass(table, now)
     if table.seen == state.changes and now < table.review:
         return 0
-    table.passes, table.patience.since = table.passes + 1, 0
-    if table.met >= 0 or table.deferred.count:
-        admit_eligible(table)
-    if table.undated_count:
-        date_jobs(table)
+    admit_jobs(table)
     if may_carry_on(table, &first):
         carry_on(cycle, first)
     else:
-        empty(&table.memory)
-        table.cycles, table.cycle = table.cycles + 1, NULL
-        cycle = <Cycle*>scratch(&table.memory, sizeof(Cycle))
+        cycle = new_cycle(table)
         begin_cycle(cycle, table)
     if may_allow_more(cycle, was_in_flux):
         table.again = True

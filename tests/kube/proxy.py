@@ -135,7 +135,8 @@ class Proxy:
                 return web.Response(status=real.status, body=body)
             reply, call.status = web.StreamResponse(status=real.status), real.status
             await reply.prepare(request)
-            self._watches.append(real)
+            if request.path in ("/api/v1/pods", "/api/v1/nodes"):
+                self._watches.append(real)
             with suppress(aiohttp.ClientError):
                 async for data in real.content.iter_any():
                     await reply.write(data)

@@ -26,6 +26,7 @@ def proxy(kube):
 
 def half_bind(kube, proxy, *flags, spare=0, then=lambda call: None, kind="binding"):
     """Of gang `a` of 8, four requests of the kind have been answered and two are held."""
+    kube.inspect_bindings()  # So that the dry runs show the whole plan.
     kube.add_nodes(nodes(8 + spare))
     kube.add_pods(gang("a", 8, owner="Job"))
     proxy.hold_after(kind, 4, then)
@@ -49,11 +50,14 @@ def until_heard(kube, replica):
     kube.until(lambda: "default/marker waits" in replica.log)
 
 
-def test_bindings_are_rehearsed_bounded_by_uid_and_carry_the_plan(kube, proxy):
+@pytest.mark.parametrize("rehearsals", [1, 20])
+def test_bindings_are_rehearsed_bounded_by_uid_and_carry_the_plan(kube, proxy, rehearsals):
     async def slowly(call):
         await asyncio.sleep(0.03 * (call.kind in ("rehearsal", "binding")))
 
     proxy.rule = slowly
+    if rehearsals > 1:
+        kube.inspect_bindings()
     kube.add_nodes(nodes(40))
     kube.add_pods(gang("a", 20) + gang("b", 20))
     kube.start("--concurrency", 5, url=proxy.url)
@@ -62,7 +66,7 @@ def test_bindings_are_rehearsed_bounded_by_uid_and_carry_the_plan(kube, proxy):
     pods = kube.pods()
     for name in "ab":
         calls = [call for call in proxy.calls if call.pod.startswith(name) and call.kind != "status"]
-        assert [call.kind for call in calls] == ["rehearsal"] * 20 + ["binding"] * 20
+        assert [call.kind for call in calls] == ["rehearsal"] * rehearsals + ["binding"] * 20
         assert all(call.body["metadata"]["uid"] == pods[call.pod]["metadata"]["uid"] for call in calls)
         (record,) = {each["metadata"]["annotations"]["gangsched/plan"] for each in kube.pods(name).values()}
         assert json.loads(record).items() >= {"gang": name, "members": 20, "minimum": 20}.items()
@@ -75,6 +79,7 @@ def test_one_refused_rehearsal_binds_nothing_and_holds_up_nobody(kube, proxy, st
         return refusal(status) if (call.kind, call.pod) == ("rehearsal", "a-3") else None
 
     proxy.rule = rule
+    kube.inspect_bindings()
     kube.add_nodes(nodes(4))
     kube.add_pods(gang("a", 4))
     kube.start("--gang-timeout", 1, url=proxy.url)

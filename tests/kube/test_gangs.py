@@ -7,6 +7,7 @@ import pytest
 from tests.kube.objects import (
     COSCHEDULING,
     EARLY,
+    KAI,
     KUBERNETES,
     VOLCANO,
     affinity,
@@ -18,21 +19,15 @@ from tests.kube.objects import (
     node,
     nodes,
     pod,
+    racks,
+    racks_of,
     term,
     topology,
 )
 from tests.kube.stage import Stage
 
 
-def racks(*sizes):
-    return [n for r, size in enumerate(sizes) for n in nodes(size, f"r{r}-", labels={"rack": f"r{r}"})]
-
-
-def racks_of(bound):
-    return {name.split("-")[0] for name in bound.values()}
-
-
-@pytest.mark.parametrize("kind", [COSCHEDULING, VOLCANO, KUBERNETES])
+@pytest.mark.parametrize("kind", [COSCHEDULING, VOLCANO, KAI, KUBERNETES])
 def test_a_gang_waits_for_its_pod_group_and_then_for_its_minimum(kind):
     stage = Stage(nodes(4)).add([member(kind, "a", i) for i in range(2)]).run()
     assert stage.said() == {"a": f"Gang a waits for its PodGroup ({kind.split('/')[0]})."}
@@ -158,13 +153,9 @@ def test_selectors_affinity_and_taints(spec, expected):
 @pytest.mark.parametrize(
     ("spec", "what"),
     [
-        (
-            {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}}},
-            "pod affinity",
-        ),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "topology spread"),
-        ({"containers": [container(ports=[{"hostPort": 80}])]}, "host ports"),
-        ({"volumes": [{"persistentVolumeClaim": {"claimName": "a"}}]}, "volume claims"),
+        ({"annotations": {"gpu-fraction": "0.5"}}, "annotation gpu-fraction"),
+        ({"annotations": {"kueue.x-k8s.io/podset-new": "1"}}, "annotation kueue.x-k8s.io/podset-new"),
+        ({"tolerations": [{"key": "a", "operator": "Gt", "value": "1"}]}, "numeric tolerations"),
         ({"volumes": [{"gcePersistentDisk": {"pdName": "a"}}]}, "attached disks"),
         ({"resourceClaims": [{"name": "a"}]}, "resource claims"),
     ],

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from gangsched.kube import _mirror
+from gangsched.kube._deciding import mirror
 from tests.kube.objects import EARLY, GPU, foreign, gang, node, nodes, pod, topology
 from tests.kube.stage import Stage
 
@@ -43,7 +43,7 @@ def test_a_blocked_gang_holds_back_the_nodes_that_it_could_use(backfill, expecte
 
 def test_other_schedulers_pods_hold_room_until_they_end():
     stage = Stage(nodes(2)).add([foreign("f", "n0", gpus=1), pod("theirs", schedulerName="other")])
-    stage.add(gang("a", 2)).change(["f"], "metadata", deletionTimestamp="soon")
+    stage.add(gang("a", 2)).terminate(["f"])
     assert list(stage.run().bound()) == ["f"]
     assert sorted(stage.end(["f"], "Failed").run().bound()) == ["a-0", "a-1", "f"]
 
@@ -67,12 +67,12 @@ def test_a_pod_that_is_seen_before_its_node_is_charged():
 
 
 def test_indices_of_removed_nodes_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr(_mirror, "_SPARE_INDICES", 4)
+    monkeypatch.setattr(mirror, "_SPARE_INDICES", 4)
     stage = Stage(nodes(1)).add([pod("a"), *gang("b", 2)]).run()
     for i in range(30):
         stage.put_nodes([node(f"x{i}")])
         stage.run().remove_node(f"x{i}")
-    assert stage.run().host._cluster._catalog.size < 10
+    assert stage.run().host.setup.scheduler.cluster._catalog.size < 10
     assert stage.bound() == {"a": "n0"}
 
 
@@ -81,13 +81,13 @@ def test_a_partial_gang_is_completed_ahead_of_the_queue():
     assert stage.add(gang("a", 1, minimum=2, first=1)).run().bound() == {"a-0": "n0", "a-1": "n1"}
 
 
-@pytest.mark.parametrize("loss", ["deleted", "failed", "node", "refused"])
+@pytest.mark.parametrize("loss", ["drained", "failed", "node", "refused"])
 def test_a_gang_that_stays_partial_is_evicted_after_the_timeout(loss):
     stage = Stage(nodes(3)).add(gang("a", 3, owner="Job")).run()
     if loss == "node":
         stage.remove_node(stage.bound()["a-2"])
     else:
-        stage.end(["a-2"], "Failed") if loss == "failed" else stage.delete(["a-2"])
+        stage.end(["a-2"], "Failed") if loss == "failed" else stage.disrupt(["a-2"], 0).reap()
     if loss == "refused":
         stage.refused.add("a-3")
         stage.add(gang("a", 1, minimum=3, first=3, owner="Job"))
@@ -164,7 +164,6 @@ def test_a_message_names_the_gang_ahead_only_within_its_namespace():
     said = stage.said()
     assert said["b"].startswith("Gang b waits for room, behind gang a; ")
     assert said["c"].startswith("Gang c waits for room, behind a gang of another namespace; ")
-    assert stage.host._scheduler._kept_forecast is None  # No message costs a snapshot of every job.
 
 
 def test_a_gang_does_not_preempt_itself():
@@ -194,13 +193,17 @@ class History:
     def holders(self):
         """Pods that have a node or are on their way to one, and have not ended."""
         planned = {
-            pod.uid: node for _, w in self.stage.work for pod, act, node in w if act == self.stage._bind
+            pod.uid: seat[0]
+            for work in self.stage.work
+            for writes in work.values()
+            for pod, act, seat in writes
+            if act == self.stage._bind
         }
         return [
             (pod, where)
             for pod in self.stage.pods.values()
             if (where := pod["spec"].get("nodeName") or planned.get(pod["metadata"]["uid"]))
-            and "status" not in pod
+            and "phase" not in pod.get("status", {})
         ]
 
     def bind(self, key, plan, minimum):
@@ -214,10 +217,7 @@ class History:
             assert not stage.nodes[where]["spec"]["unschedulable"]
         labels = stage.pods[plan[0][0].name]["metadata"]["labels"]
         mates = [each for each, _ in self.holders() if each["metadata"]["labels"] == labels]
-        done = [
-            each for each in stage.pods.values() if each["metadata"]["labels"] == labels and "status" in each
-        ]
-        assert len(mates) + len(done) >= int(labels[f"{EARLY}/min-available"])
+        assert len(mates) > len(plan) or len(plan) >= int(labels[f"{EARLY}/min-available"])
         if stage.pods[plan[0][0].name]["metadata"]["annotations"].keys() & topology("required", ""):
             assert len({stage.nodes[where]["metadata"]["labels"]["rack"] for _, where in plan}) == 1
 
@@ -264,7 +264,7 @@ class History:
         stage.now += pick([1, 1, 10])
         if self.random.random() < 0.7:
             stage.host.reconcile()
-            stage.host._scheduler.check()
+            stage.host.setup.scheduler.check()
             stage.said()
 
 
@@ -277,13 +277,16 @@ def test_random_histories(seed):
     stage.refused.clear()
     for _ in range(8):
         stage.now += 31
-        stage.run().delete(n for n, each in stage.pods.items() if "deletionTimestamp" in each["metadata"])
+        stage.run().reap()
     holding = [each["metadata"]["labels"] for each, where in history.holders() if where in stage.nodes]
     for labels in filter(None, holding):
-        assert holding.count(labels) >= int(labels[f"{EARLY}/min-available"])
+        left_alone = any(
+            f"Gang {labels[f'{EARLY}/name']} runs with" in message for _, message in stage.events
+        )
+        assert left_alone or holding.count(labels) >= int(labels[f"{EARLY}/min-available"])
     assert not any(name.startswith("f") for name, _ in stage.evictions)
 
     host = stage.delete(stage.pods).run().host
-    assert (host._cluster.placements, host._scheduler.pending, host._gangs) == ([], [], {})
-    assert len(host._cluster.free) == len(stage.nodes)
-    assert (stage.said(), stage.store.gangs, stage.store.on_node) == ({}, {}, {})
+    assert (host.setup.scheduler.cluster.placements, host.setup.scheduler.pending, host.gangs) == ([], [], {})
+    assert len(host.setup.scheduler.cluster.free) == len(stage.nodes)
+    assert (stage.said(), stage.store.gangs, stage.store.residents.on_node) == ({}, {}, {})

@@ -3,26 +3,30 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import urllib.error
 import urllib.request
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gangsched.cli import kube as command
 from gangsched.cli import main
 from gangsched.kube._api import _load_credentials, connect
 from gangsched.kube._metrics import Metrics
-from tests.kube.conftest import MANIFEST
+from tests.kube.conftest import DEPLOY, MANIFEST
 from tests.kube.objects import gang, nodes, pod
 from tests.kube.proxy import Proxy, refusal
 from tests.support.control_plane import LOOPBACK, free_ports
+from tests.support.tools import run, tool
 
 
 def kubeconfig(cluster, user=None, context="test"):
@@ -232,3 +236,11 @@ def test_health_and_metrics(kube):
         proxy.close_watches()
         kube.until(lambda: ("gangsched_api_replies_total", "503") in values(leader))
         assert [get(leader, path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+def test_the_alert_rules_are_valid_fire_and_name_metrics_that_exist():
+    promtool = tool("promtool", os.environ.get("GANGSCHED_KUBE_BIN"))
+    assert "SUCCESS" in run(promtool, "check", "rules", DEPLOY / "alerts.yaml")
+    assert "SUCCESS" in run(promtool, "test", "rules", Path(__file__).with_name("alerts_test.yaml"))
+    served = generate_latest(Metrics().registry).decode()
+    assert [name for name in re.findall(r"gangsched_\w+", (DEPLOY / "alerts.yaml").read_text()) if name not in served] == []

@@ -162,7 +162,7 @@ def test_constraints_as_the_server_rewrites_them(kube):
         ]
     )
     kube.start()
-    until_told(kube, "claim", "does not model its volume claims")
+    until_told(kube, "claim", "its volume claim data does not exist")
     until_told(kube, "intolerant", "1 with a taint")
     bound = kube.until_bound("", 14)
     assert Counter(name.split("-")[0] for name in bound) == Counter(

@@ -71,7 +71,9 @@ def some_seats(rng, model, gang):
 
 
 def refused_unless(allowed):
-    causes = "no room|take all of it|device|unknown resource|topology|held whole|in use|over its limit"
+    causes = (
+        "no room|take all of it|device|unknown resource|topology|held whole|in use|over its limit|would lose"
+    )
     return nullcontext() if allowed else pytest.raises(ValueError, match=causes)
 
 
@@ -87,8 +89,8 @@ def assert_explains(explanation, model, gang):
     assert explanation.fit in why.fits
 
 
-def judge(rules, now, decisions, claims=()):
-    rules.step(now, [(d.kind, d.reason, d.job, members_of(d.placement)) for d in decisions], claims)
+def judge(rules, now, decisions, claims=(), repaired=None):
+    rules.step(now, [(d.kind, d.reason, d.job, members_of(d.placement)) for d in decisions], claims, repaired)
 
 
 def assert_steps_alike(scheduler, rules, now):

@@ -9,6 +9,7 @@ from tests.property.machine import members_of
 
 CHANGES = {
     *("submit", "update", "adopt", "stopped", "finish", "set_quota", "reserve", "unreserve"),
+    "_start_as_repair",
     *("fail", "recover", "retest", "report"),
     *("add", "remove", "cordon", "uncordon", "place", "occupy", "release"),
 }

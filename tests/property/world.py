@@ -342,6 +342,15 @@ class World:
         assert set(self.cluster.health["spare"]) == rules.spare_nodes
         return bool(decisions)
 
+    def start_as_repair(self):
+        if self.rules.jobs:
+            name, rules = self.rng.choice(list(self.rules.jobs)), self.rules
+            self.model.cordoned = set().union(*self.marks.values())
+            rules.fair_ties, rules.spare_nodes = self.scheduler.pending, set(self.cluster.health["spare"])
+            decisions = self.scheduler._start_as_repair(name, self.now)
+            judge(rules, self.now, decisions, claims_of(self.twins.scheduler), name)
+            assert set(self.cluster.health["spare"]) == rules.spare_nodes
+
     def sleep(self):
         """Until just before `wake_at`."""
         self.step_until_quiet()
@@ -480,6 +489,7 @@ OPERATIONS = {
     World.reserve_or_unreserve: 3,
     World.forecast: 1,
     World.sleep: 2,
+    World.start_as_repair: 2,
     World.go_on_with_a_copy: 2,
     World.settle: 1,
 }

@@ -53,10 +53,11 @@ class ModelScheduler(Referee):
         self.spares, self.spare_nodes, self.victims = spares, set(), victims
         self.fair_ties = []  # The rules do not order teams of equal share, so the host passes the core's queue.
 
-    def step(self, now, decisions=None, claims=()):
+    def step(self, now, decisions=None, claims=(), repaired=None):
         """Judges a pass of the core: its (kind, reason, job, placement) in order, and its claims afterwards.
 
         Without `decisions` the model decides alone, which it can for whole nodes that are alike and no priorities.
+        With the name of a job in `repaired`, the pass serves only the claims and that job.
         """
         self.now, self.alone, self.decisions, self.claims = (
             now,
@@ -81,6 +82,17 @@ class ModelScheduler(Referee):
         self.cluster.cordoned = unready | self.spare_nodes
         self.meet_claims()
         self.cluster.cordoned = unready
+        if repaired is None:
+            self.serve_all(queue, unready)
+        else:
+            self.start_as_repair(self.jobs[repaired])
+        assert not self.decisions, "the rules call for no more decisions"
+        assert self.claims == {job.name: job.claim for job in self.having("claim")}
+        self.cluster.cordoned, self.teams.outlooks = unready, {}
+        if scored:
+            self.order.note_holdings(self)
+
+    def serve_all(self, queue, unready):
         self.repair()
         self.refill_spares()
         self.cluster.cordoned = unready | self.spare_nodes
@@ -92,11 +104,22 @@ class ModelScheduler(Referee):
         except UnsettledError:
             self.judge_the_rest()
             self.seen["unsettled"] += 1
-        assert not self.decisions, "the rules call for no more decisions"
-        assert self.claims == {job.name: job.claim for job in self.having("claim")}
-        self.cluster.cordoned, self.teams.outlooks = unready, {}
-        if scored:
-            self.order.note_holdings(self)
+
+    def start_as_repair(self, job):
+        """On any room that no claim and no window needs, spares too, and whatever its limits."""
+        if job.placement or job.claim or job.held or job.ineligible:
+            return
+        if not self.next_is("start", "room", job.name):
+            assert not self.fits(job, self.taken(), self.barred(job)), f"{job} could start as a repair"
+            return
+        job.started, placement = self.now, self.decisions.popleft()[3]
+        assert self.cluster.allows(job.gang, placement, self.barred(job), None)
+        self.move(job, placement, None)
+        assert self.cluster.admits([], self.soon()), "claimed room went to a repair"
+        self.seen[
+            "repair on a spare" if self.spare_nodes & nodes_of(placement) else "started as a repair"
+        ] += 1
+        self.spare_nodes -= nodes_of(placement)
 
     def next_is(self, kind=None, reason=None, name=None):
         wanted = kind, reason, name

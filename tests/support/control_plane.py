@@ -133,18 +133,17 @@ class Plane:
         self.wait_for(f"{self.url}/readyz")
         self.wait_for(f"{self.url}/api/v1/namespaces/default")
 
-    def start_controllers(self, *flags):
-        """Those of Endpoints and EndpointSlices."""
+    def start_controllers(self, *flags, names=("endpoints", "endpointslice")):
         self.start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig()}",
             "--secure-port=0",
             "--leader-elect=false",
-            "--controllers=endpoints-controller,endpointslice-controller",
+            f"--controllers={','.join(f'{name}-controller' for name in names)}",
             *flags,
         )
 
-    def start_scheduler(self):
+    def start_scheduler(self, **more):
         """The stock scheduler, with its limit on requests out of the way."""
         config, (port,) = self.folder / "scheduler.json", free_ports(1)
         settings = {
@@ -153,7 +152,7 @@ class Plane:
             "clientConnection": {"kubeconfig": str(self.kubeconfig()), "qps": 5000, "burst": 10000},
             "leaderElection": {"leaderElect": False},
         }
-        config.write_text(json.dumps(settings))
+        config.write_text(json.dumps(settings | more))
         self.start("kube-scheduler", *self.serving(port), f"--config={config}")
         self.wait_for(f"https://{LOOPBACK}:{port}/readyz", {})
 

@@ -12,7 +12,7 @@ from gangsched._core.cluster.state cimport (
 from gangsched._core.placement.query cimport FITS, Query
 from gangsched._core.scheduler.cycle_state cimport grant, note_leaving, refresh_offer
 from gangsched._core.scheduler.job_table cimport (
-    FAILURE, REPAIR, RESIZE, ROOM, RUNNING, STOP, Job, JobTable, list_jobs, tally,
+    FAILURE, REPAIR, RESIZE, ROOM, RUNNING, STOP, Job, JobTable, is_open, list_jobs, tally,
 )
 from gangsched._core.scheduler.placing_job cimport query_of_job
 from gangsched._core.scheduler.quota.allowance cimport Allowance
@@ -20,6 +20,7 @@ from gangsched._core.scheduler.quota.limits cimport allowance_for
 from gangsched._core.scheduler.quota.meters cimport add_charge, metered
 from gangsched._core.scheduler.repair.extend cimport extend
 from gangsched._core.scheduler.repair.segments cimport LOST, PART, WHOLE, Segments, join, members_of, split
+from gangsched._core.scheduler.starting cimport has_room, try_to_start
 from gangsched._core.scheduler.timeline.windows cimport avoid_windows
 from gangsched._core.scheduler.undo_log cimport decide, set_spares
 from gangsched._core.support.arena cimport scratch
@@ -105,23 +106,45 @@ cdef int repair(Cycle* cycle, int slot) except -1 nogil:
     return decide(table, slot, RESIZE, FAILURE, &kept, &lost)
 
 
+cdef uint64_t* offer_spares(JobTable* table) except NULL nogil:
+    """Returns them, for `take_back_spares`."""
+    cdef uint64_t* spares = bits_in(&table.memory, table.state, table.state.marks[<int>SPARE])
+    if table.spares:
+        set_spares(table, scratch_bits(table.state, NULL))
+    return spares
+
+
+cdef int take_back_spares(Cycle* cycle, uint64_t* spares) except -1 nogil:
+    cdef State* state = cycle.table.state
+    kernels.combine(AND, spares, spares, state.availability.idle, state.words)
+    set_spares(cycle.table, spares)
+    return refresh_offer(cycle)
+
+
 cdef int repair_all(Cycle* cycle) except -1 nogil:
     cdef JobTable* table = cycle.table
-    cdef State* state = table.state
     cdef int32_t* slots
     cdef int i, count = list_jobs(table, is_damaged, table.census.damaged, &slots)
-    cdef uint64_t* spares = bits_in(&table.memory, state, state.marks[<int>SPARE])
-    if table.spares:
-        set_spares(table, scratch_bits(state, NULL))
+    cdef uint64_t* spares = offer_spares(table)
     for i in range(count):
         step_patiently(&table.patience)
         repair(cycle, slots[i])
         if table.census.claiming:  # It may have left a node that has since recovered.
             refresh_offer(cycle)
-        state.arena.top = cycle.floor
-    kernels.combine(AND, spares, spares, state.availability.idle, state.words)
-    set_spares(table, spares)
-    return refresh_offer(cycle)
+        table.state.arena.top = cycle.floor
+    return take_back_spares(cycle, spares)
+
+
+cdef int start_as_repair(Cycle* cycle, int slot) except -1 nogil:
+    cdef JobTable* table = cycle.table
+    cdef Job* job = &table.jobs[slot]
+    if not is_open(table, job) or job.aside:
+        return 0
+    cdef uint64_t* spares = offer_spares(table)
+    refresh_offer(cycle)
+    if has_room(cycle, job.request):
+        try_to_start(cycle, slot, NULL)
+    return take_back_spares(cycle, spares)
 
 
 cdef int refill_spares(Cycle* cycle) except -1 nogil:

@@ -16,6 +16,7 @@ from gangsched._scheduler.audit import audit_scheduler
 from gangsched._scheduler.forecast import Forecast, forecast_of, starts_by_name
 from gangsched._scheduler.state import SchedulerState
 
+_PLAIN = "{:,.15g}".format
 _PREFACES = {
     "running": "is running",
     "stopping": "has been told to stop, and keeps its room until the host confirms that",
@@ -235,7 +236,9 @@ class Inspection(SchedulerState):
         cause = "its team's quota has" if scope >= 0 else "there is"
         return f"waits aside, as {cause} no room for it under the limit of {name}"
 
-    def _cause_of_waiting(self, slot: int, verdict: str, called: Callable[[Any], str]) -> tuple[str, str]:
+    def _cause_of_waiting(
+        self, slot: int, verdict: str, called: Callable[[Any], str], dated: Callable[[float], str] = _PLAIN
+    ) -> tuple[str, str]:
         """The reason, and the words for it."""
         if self._status(slot) == "ineligible":
             return self._cause_of_deferral(slot, called)
@@ -244,15 +247,20 @@ class Inspection(SchedulerState):
             return "quota", self._limit_in_the_way(kind == "jobs", which)
         if kind == "reservation":
             name, window = list(self._reservations.items())[which]
-            lasts = "never ends" if window.end == math.inf else f"ends at {window.end:,.15g}"
+            lasts = "never ends" if window.end == math.inf else f"ends at {dated(window.end)}"
             return kind, f"cannot stay clear of the reservation {name!r}, which {lasts}"
         reason = "queue" if verdict == "now" else "room"
         if kind == "job":
             return reason, f"waits {'for room, ' * (reason == 'room')}behind {called(self._jobs[which].name)}"
         return reason, "waits for the next step" if reason == "queue" else "waits for room"
 
-    def _why(self, job: Hashable, called: Callable[[Any], str] = "job {!r}".format) -> Explanation:
-        """`explain` with no start, which takes a snapshot of every job. `called` gives the words for a job."""
+    def _why(
+        self,
+        job: Hashable,
+        called: Callable[[Any], str] = "job {!r}".format,
+        dated: Callable[[float], str] = _PLAIN,
+    ) -> Explanation:
+        """`explain` with no start, which takes a snapshot of every job. The functions word a job and a time."""
         with self._cluster._reading():
             slot = self._slot(job)
             self._catch_up()
@@ -263,7 +271,7 @@ class Inspection(SchedulerState):
                 reason = "never"
             words = _PREFACES.get(reason)
             if words is None:
-                reason, words = self._cause_of_waiting(slot, why.verdict, called)
+                reason, words = self._cause_of_waiting(slot, why.verdict, called, dated)
             name = called(job)
             return replace(why, reason=reason, _preface=f"{name[0].upper()}{name[1:]} {words}; ")
 

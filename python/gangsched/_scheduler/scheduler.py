@@ -465,6 +465,16 @@ class Scheduler(Inspection, NodeHealth, Settings):
             self._catch_up()
             return self._step(time, self._describe)
 
+    def _start_as_repair(self, job: Hashable, now: float) -> list[Decision]:
+        """A pass for the claims and then for one waiting job, which holds the members that a running gang has lost.
+
+        It is for a host that learns of lost members one by one, and not by their nodes. The job may have spares, and
+        no queue or limit holds it back. If it finds no room, it stays in the queue.
+        """
+        with self._cluster._writing():
+            self._catch_up()
+            return self._step(max(now, self._now), self._describe, self._slot(job))
+
     def stopped(self, job: Hashable) -> None:
         """Confirms that the host has stopped or shrunk a job, as a decision told it to.
 

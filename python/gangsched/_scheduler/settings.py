@@ -151,6 +151,12 @@ class Settings(SchedulerState):
                 self._bind_quota(name, quota)
                 self._recount()
 
+    def _name_spares(self, nodes: list[str]) -> None:
+        """For a host whose nodes come and go. Those that were spares and still exist must be among them."""
+        with self._cluster._writing():
+            self._spares, self._layout = self._cluster._resolve(nodes), None
+            self._catch_up()
+
     def reserve(self, name: str, reservation: Reservation) -> None:
         """Sets nodes aside for a window of time. It stops nothing that runs.
 

@@ -1,15 +1,18 @@
-"""`gangsched kube run`."""
+"""`gangsched kube run` and `gangsched kube queue`."""
 
 import asyncio
 import logging
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 import gangsched as gs
-from gangsched._scheduler.plugins import load_policy
-from gangsched.cli import options, values
+from gangsched._scheduler.plugins import load_order, load_policy
+from gangsched._scheduler.rules import ORDERS
+from gangsched.cli import options, output, values
 from gangsched.kube._settings import Settings
 
 
@@ -37,20 +40,46 @@ def kube() -> None:
     """Schedule the pods of a Kubernetes cluster."""
 
 
-@kube.command()
-@click.option(
-    "--kubeconfig",
-    metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False),
-    help="Without it: KUBECONFIG, a pod's service account, or ~/.kube/config.",
+@contextmanager
+def _needing_the_extra() -> Iterator[None]:
+    logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)  # It also raises what it logs.
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{error.name} is missing: install the kube extra, gangsched[kube]") from None
+
+
+_cluster_options = options.group(
+    click.option(
+        "--kubeconfig",
+        metavar="FILE",
+        type=click.Path(exists=True, dir_okay=False),
+        help="Without it: KUBECONFIG, a pod's service account, or ~/.kube/config.",
+    ),
+    click.option("--context", metavar="NAME", help="The kubeconfig's context, if not its current one."),
+    click.option(
+        "--scheduler-name",
+        type=_name,
+        metavar="NAME",
+        default=Settings.scheduler_name,
+        help="The schedulerName of the pods to schedule. It also names the Lease, the ConfigMap and the gate.",
+    ),
+    click.option(
+        "--lease-namespace",
+        type=_name,
+        metavar="NAME",
+        help="That of the Lease and the ConfigMap. Without it: the pod's own, or else kube-system.",
+    ),
 )
-@click.option("--context", metavar="NAME", help="The kubeconfig's context, if not its current one.")
+
+
+@kube.command()
+@_cluster_options
 @click.option(
-    "--scheduler-name",
-    type=_name,
-    metavar="NAME",
-    default="gangsched",
-    help="The schedulerName of the pods to schedule, and the Lease's name.",
+    "--mode",
+    type=click.Choice(["bind", "gate"]),
+    default=Settings.mode,
+    help="Bind the pods, or narrow each to its node and lift its gate, for kube-scheduler to bind.",
 )
 @click.option(
     "--topology",
@@ -59,42 +88,99 @@ def kube() -> None:
     help="Node label keys, coarse to fine. Others that pods ask for are added.",
 )
 @click.option(
-    "--backfill", type=values.backfill, default="easy", help="none, easy, conservative, greedy, or a depth."
+    "--backfill",
+    type=values.backfill,
+    default=Settings.backfill,
+    help="none, easy, conservative, greedy, or a depth.",
+)
+@click.option(
+    "--order", metavar="ORDER", default=Settings.order, help=f"{', '.join(ORDERS)}, or file.py:function."
 )
 @options.policy_option
-@click.option("--preemption", is_flag=True, help="Evict whole gangs of lower priority to make room.")
+@click.option("--preemption", is_flag=True, help="Evict whole gangs that rank lower, to make room.")
 @click.option("--evict-bare-pods", is_flag=True, help="Also evict pods that no controller would recreate.")
 @click.option("--dry-run", is_flag=True, help="Log what would be done, and write nothing.")
 @click.option(
     "--gang-timeout",
     type=_timeout,
     metavar="TIME",
-    default="30s",
+    default=f"{Settings.gang_timeout}s",
     help="How long a gang may stay partly bound before its pods are evicted.",
 )
-@click.option("--concurrency", type=click.IntRange(1, 1024), default=32, help="The bindings in flight.")
 @click.option(
-    "--lease-namespace", type=_name, metavar="NAME", help="Without it: the pod's own, or else kube-system."
+    "--concurrency",
+    type=click.IntRange(1, 1024),
+    default=Settings.concurrency,
+    help="The bindings in flight.",
 )
 @click.option(
     "--lease-duration",
     type=click.IntRange(2, 3600),
-    default=10,
+    default=Settings.lease_duration,
     help="The seconds after which a silent leader is replaced.",
 )
 @click.option(
     "--address", type=_address, metavar="HOST:PORT", help="Where to serve /healthz, /readyz and /metrics."
 )
+@click.option(
+    "--history",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    help="Add each finished gang to this CSV file, which simulate and compare read.",
+)
 def run(topology: str, **given: Any) -> None:
-    """Bind gangs of pods all or nothing, until interrupted."""
-    try:
+    """Place gangs of pods all or nothing, until interrupted."""
+    with _needing_the_extra():
         from gangsched.kube._run import run
-    except ModuleNotFoundError as error:
-        raise ImportError(f"{error.name} is missing: install the kube extra, gangsched[kube]") from None
     settings = Settings(topology=tuple(key.strip() for key in topology.split(",") if key.strip()), **given)
-    policy = load_policy(settings.policy)
-    # Bad options are refused before any request is made.
-    gs.Scheduler(gs.Cluster(topology=settings.topology), backfill=settings.backfill, policy=policy)
+    rules: dict[str, Any] = {"backfill": settings.backfill, "preemption": settings.preemption}
+    rules |= {"order": load_order(settings.order), "policy": load_policy(settings.policy)}
+    gs.Scheduler(
+        gs.Cluster(topology=settings.topology), **rules
+    )  # Bad options are refused before any request.
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)  # It also raises what it logs.
-    asyncio.run(run(settings, policy))
+    asyncio.run(run(settings, rules))
+
+
+def _amounts(amounts: Mapping[str, object]) -> str:
+    return ",".join(f"{name}={amount}" for name, amount in amounts.items())
+
+
+def _gang_line(gang: Mapping[str, Any]) -> list[str]:
+    cells = (
+        *(
+            gang["place"],
+            f"{gang['namespace']}/{gang['name']}",
+            gang["state"],
+            gang["team"],
+            gang["priority"],
+        ),
+        f"{gang['bound']}/{gang['minimum'] or '?'}",
+        gang["waits_for"],
+        gang["expected_start"] or ("unknown" if gang["waits_for"] else None),
+        gang["message"],
+    )
+    return ["" if cell is None else str(cell) for cell in cells]
+
+
+@kube.command()
+@_cluster_options
+@output.json_option
+def queue(*, as_json: bool, **given: Any) -> None:
+    """Show each gang, its place, what it waits for and its expected start, and each team's usage."""
+    with _needing_the_extra():
+        from gangsched.kube._queue import read_queue
+    logging.getLogger("gangsched.kube").setLevel(logging.ERROR)  # What matters is among the notes.
+    listing = asyncio.run(read_queue(Settings(**given)))
+    for note in listing["notes"]:
+        output.note(note)
+    if as_json:
+        output.print_json(listing)
+        return
+    header = "PLACE", "GANG", "STATE", "TEAM", "PRIORITY", "BOUND", "WAITS FOR", "EXPECTED START", "WHY"
+    output.print_lines(header, [_gang_line(gang) for gang in listing["gangs"]])
+    if teams := listing["teams"]:
+        columns = "usage", "guaranteed", "limit"
+        rows = [[team["name"], team["parent"] or "", *(_amounts(team[c]) for c in columns)] for team in teams]
+        click.echo()
+        output.print_lines(("TEAM", "PARENT", *map(str.upper, columns)), rows)

@@ -1,6 +1,5 @@
 """Reads the values of options: times, amounts, quotas and topologies."""
 
-import math
 import os
 import re
 
@@ -9,8 +8,8 @@ import click
 import gangsched as gs
 from gangsched._model.trace import MAX_SECONDS
 from gangsched._scheduler.rules import BACKFILLS
-
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+from gangsched.formats.text._durations import UNITS as UNITS
+from gangsched.formats.text._durations import duration as duration
 
 
 def amount(text: str) -> float:
@@ -51,18 +50,6 @@ def speed(text: str) -> dict[str, float]:
                 f"the speed across {level!r} must be a number such as 0.9, not {share!r}"
             ) from None
     return shares
-
-
-def duration(text: str) -> float:
-    try:
-        seconds = float(text[:-1]) * UNITS[text[-1]] if text[-1:] in UNITS else float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds <= MAX_SECONDS:
-        raise ValueError(
-            f"{text!r} is not a time from 0 to {MAX_SECONDS:g} seconds, such as 90, 5m, 1.5h or 2d"
-        )
-    return seconds
 
 
 def backfill(text: str) -> str | int:

@@ -11,7 +11,8 @@ import random
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple
+from datetime import UTC, datetime
+from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -20,13 +21,14 @@ import msgspec
 from kubernetes_asyncio import client, config
 
 from gangsched.kube._metrics import Metrics
+from gangsched.kube._objects.fields import Object
 from gangsched.kube._settings import Settings
-
-Object = dict[str, Any]
 
 log = logging.getLogger("gangsched.kube")
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 UNREACHABLE = 0  # In place of a status.
+MERGE = "MERGE"  # In place of a method: a PATCH that replaces lists whole, where "PATCH" merges them by key.
+_MEDIA = {"PATCH": "strategic-merge-patch+json", MERGE: "merge-patch+json"}
 _TIMEOUT = aiohttp.ClientTimeout(total=70, sock_connect=10)  # The server gives up after 60 s.
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _RELOAD_SECONDS = 10
@@ -65,6 +67,10 @@ class Reply(NamedTuple):
         except msgspec.DecodeError:
             message = self.body.decode(errors="replace")
         return f"{self.status or 'no reply'}: {' '.join(str(message).split())[:300]}"
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def retry_after(response: aiohttp.ClientResponse) -> int:
@@ -141,10 +147,10 @@ class Api:
             headers[each["key"]] = each["value"].strip()
         data = None if body is None else msgspec.json.encode(body)
         if data is not None:
-            kind = "strategic-merge-patch+json" if method == "PATCH" else "json"
+            kind = _MEDIA.get(method, "json")
             headers |= {"Content-Type": f"application/{kind}", "Content-Length": str(len(data))}
         async with self._session.request(
-            method,
+            "PATCH" if method == MERGE else method,
             self._server + path,
             params=query,
             data=self._if_leading(data) if data and as_leader else data,

@@ -3,12 +3,13 @@
 import asyncio
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import aiohttp
 import msgspec
 
-from gangsched.kube._api import NETWORK_ERRORS, Api, Object, back_off, log, retry_after
+from gangsched.kube._api import NETWORK_ERRORS, Api, back_off, log, retry_after
+from gangsched.kube._objects.fields import Object
 
 _PAGE = "500"
 _PATIENCE_SECONDS = 3  # With an optional kind, which must not hold up the others.
@@ -21,16 +22,19 @@ class Informer:
     def __init__(
         self,
         api: Api,
-        paths: list[str],
+        paths: Sequence[str],
         on_change: Callable[[str, Object | None], None],
         *,
         optional: bool = False,
+        name: str | None = None,
     ) -> None:
+        self._only = {"fieldSelector": f"metadata.name={name}"} if name else {}
         self._api, self._paths, self._on_change, self._optional = api, paths, on_change, optional
         self._path, self._version = paths[0], ""
         self._known: set[str] = set()
         self._refused = False
         self.listed = asyncio.Event()
+        self.refusal: str | None = None  # Why the last list failed, unless the kind is not installed.
         self.current = False  # Whether no change can have been missed, beyond those on their way.
 
     def _apply(self, item: Object, *, gone: bool = False) -> None:
@@ -45,10 +49,11 @@ class Informer:
     async def _list_pages(self, path: str) -> int:
         """Returns the status that ended it."""
         seen: set[str] = set()
-        query = {"limit": _PAGE}
+        query = self._only | {"limit": _PAGE}
         while True:
             patience = _PATIENCE_SECONDS if self._optional else math.inf
             reply = await self._api.request("GET", path, None, query, patience=patience)
+            self.refusal = None if reply.ok or reply.status == 404 else f"could not list {path}: {reply}"
             if not reply.ok:
                 if not (self._optional and (reply.status == 404 or self._refused)):
                     log.warning("could not list %s: %s", path, reply)
@@ -64,7 +69,7 @@ class Informer:
                 return 200
             query["continue"] = page["metadata"]["continue"]
 
-    async def _list(self) -> bool:
+    async def list(self) -> bool:
         """What was known stays so after a refusal, which a server that is starting may give."""
         for path in self._paths:
             if (status := await self._list_pages(path)) != 404:
@@ -78,7 +83,7 @@ class Informer:
     async def _watch(self) -> int:
         """Until the server closes it. Returns the status that ended it."""
         seconds = random.randint(240, 480)
-        query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
+        query = self._only | {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
         timeout = aiohttp.ClientTimeout(total=seconds + 30, connect=30, sock_read=150)
         async with self._api.open(
             "GET", self._path, query | {"timeoutSeconds": str(seconds)}, timeout
@@ -99,7 +104,7 @@ class Informer:
 
     async def run(self) -> None:
         while True:
-            if not await self._list():
+            if not await self.list():
                 await asyncio.sleep(_PROBE_SECONDS if self._optional else 1)
                 continue
             failures = 0

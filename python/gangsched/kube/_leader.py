@@ -9,30 +9,35 @@ import math
 import secrets
 import socket
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 from kubernetes_asyncio.config import incluster_config
 
-from gangsched.kube._api import Api, Object, Reply, in_cluster
+from gangsched.kube._api import Api, Reply, in_cluster, timestamp
+from gangsched.kube._objects.fields import Object
 from gangsched.kube._settings import Settings
 
-
-def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+FLAGS_ANNOTATION = "gangsched/flags"  # For `gangsched kube queue`, which must schedule as the leader does.
 
 
-def _namespace(settings: Settings) -> str:
+def home_of(settings: Settings) -> str:
+    """The namespace of the Lease and of the ConfigMap."""
     if settings.lease_namespace or not in_cluster(settings):
         return settings.lease_namespace or "kube-system"
     return Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
+
+
+def leases_of(settings: Settings) -> str:
+    return f"/apis/coordination.k8s.io/v1/namespaces/{home_of(settings)}/leases"
 
 
 class Election:
     def __init__(self, api: Api, settings: Settings) -> None:
         self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._api, self._name, self._duration = api, settings.scheduler_name, settings.lease_duration
-        self._leases = f"/apis/coordination.k8s.io/v1/namespaces/{_namespace(settings)}/leases"
+        self._leases = leases_of(settings)
+        self._flags = msgspec.json.encode(settings.shared()).decode()
         self._path = f"{self._leases}/{self._name}"
         self._spec: Object = {}  # As last seen.
         self._changed_at = self._valid_until = -math.inf
@@ -53,7 +58,8 @@ class Election:
 
     async def _write(self, found: Reply, changes: Object) -> Reply:
         """The version in the lease that was `found` keeps this from ousting another replica."""
-        lease = found.json() if found.ok else {"metadata": {"name": self._name}}
+        lease: Object = found.json() if found.ok else {"metadata": {"name": self._name}}
+        lease["metadata"].setdefault("annotations", {})[FLAGS_ANNOTATION] = self._flags
         method, path = ("PUT", self._path) if found.ok else ("POST", self._leases)
         return await self._api.once(method, path, lease | {"spec": self._spec | changes}, as_leader=False)
 

@@ -1,10 +1,12 @@
 """Health and Prometheus metrics. No label has a value for each pod or node."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+CAUSES = ("room", "pods", "podgroup", "constraint", "volume", "team", "refused", "evicted")
 
 
 class Metrics:
@@ -27,10 +29,31 @@ class Metrics:
         self.bound = Counter("gangsched_pods_bound", "Pods bound.", registry=self.registry)
         self.evicted = Counter("gangsched_pods_evicted", "Pods evicted.", ["cause"], registry=self.registry)
         self.waiting = Gauge("gangsched_gangs_waiting", "Gangs with pods to place.", registry=self.registry)
+        self.pending = Gauge(
+            "gangsched_gangs_pending",
+            "Gangs with pods to place, by what they wait for.",
+            ["cause"],
+            registry=self.registry,
+        )
+        self.refused = Gauge(
+            "gangsched_config_refused", "1 while the ConfigMap is refused.", registry=self.registry
+        )
+        self._counted: object = None
+        for cause in ("preemption", "incomplete", "unbound"):  # Or else the first increase could not be seen.
+            self.evicted.labels(cause)
         self.partial = Gauge(
             "gangsched_gangs_partial", "Gangs bound below their minimum.", registry=self.registry
         )
         self.leader = Gauge("gangsched_leader", "1 while this replica leads.", registry=self.registry)
+
+    def count_gangs(self, causes: Mapping[str | None, int], partial: int) -> None:
+        counts = [causes.get(cause, 0) for cause in CAUSES]
+        if (counts, partial) != self._counted:
+            self._counted = counts, partial
+            self.waiting.set(sum(counts))
+            self.partial.set(partial)
+            for cause, count in zip(CAUSES, counts, strict=True):
+                self.pending.labels(cause).set(count)
 
     def _histogram(self, name: str, description: str, lowest: float, count: int) -> Histogram:
         buckets = [lowest * 4**power for power in range(count)]

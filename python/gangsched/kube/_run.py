@@ -4,20 +4,19 @@ import asyncio
 import contextlib
 import signal
 import time
-from collections.abc import Callable, Coroutine
-from functools import partial
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from gangsched.kube._api import Api, connect, log
-from gangsched.kube._groups import GROUP_KINDS
-from gangsched.kube._host import Host
-from gangsched.kube._informer import Informer
+from gangsched.kube._deciding.history import History
+from gangsched.kube._deciding.host import Host
 from gangsched.kube._leader import Election
 from gangsched.kube._metrics import Metrics, serving
+from gangsched.kube._objects.store import Store
 from gangsched.kube._settings import Settings
-from gangsched.kube._status import Reporter
-from gangsched.kube._store import Store
-from gangsched.kube._writer import Writer
+from gangsched.kube._watching import Informers
+from gangsched.kube._writing.status import Reporter
+from gangsched.kube._writing.writer import Writer
 
 _TICK_SECONDS = 0.02  # Changes that come together share a pass.
 _IDLE_SECONDS = 0.5
@@ -52,26 +51,40 @@ async def _until_news(store: Store, writer: Writer) -> None:
 
 
 class Replica:
-    def __init__(self, settings: Settings, policy: Any, api: Api, metrics: Metrics) -> None:
-        self._settings, self._policy, self._api, self._metrics = settings, policy, api, metrics
-        self._needed: list[Informer] = []
+    def __init__(
+        self,
+        settings: Settings,
+        rules: Mapping[str, Any],
+        api: Api,
+        metrics: Metrics,
+        history: History | None,
+    ) -> None:
+        self._settings, self._rules, self._api, self._metrics, self._history = (
+            settings,
+            rules,
+            api,
+            metrics,
+            history,
+        )
+        self._informers: Informers | None = None
+        self._scheduling = False
         self._writer: Writer | None = None
         self._election = None if settings.dry_run else Election(api, settings)
         api.may_write = lambda: self._election is not None and self._election.leads()
 
-    def _is_current(self) -> bool:
-        return bool(self._needed) and all(informer.current for informer in self._needed)
-
     def ready(self) -> bool:
         """A replica that stands by is ready, or it would hold up a rolling update."""
-        return self._is_current() or (self._election is not None and self._election.follows())
+        current = self._scheduling and self._informers is not None and self._informers.are_current()
+        return current or (self._election is not None and self._election.follows())
 
-    async def _decide(self, host: Host, store: Store, writer: Writer, informers: list[Informer]) -> None:
-        for informer in informers:
+    async def _decide(self, host: Host, store: Store, writer: Writer, informers: Informers) -> None:
+        for informer in informers.every:
             await informer.listed.wait()
+        host.take_stock()
+        self._scheduling = True
         log.info("scheduling pods for %r on %d nodes", self._settings.scheduler_name, len(store.nodes))
         while True:
-            if self._is_current():
+            if informers.are_current():
                 began = time.monotonic()
                 host.reconcile()
                 self._metrics.passes.observe(seconds := time.monotonic() - began)
@@ -81,27 +94,22 @@ class Replica:
 
     async def _term(self) -> None:
         """It starts from fresh lists, which show all that an earlier leader bound."""
-        api, store = self._api, Store(self._settings.scheduler_name)
+        api, store = self._api, Store(self._settings)
+        informers = self._informers = Informers(api, store, self._settings)
         reporter = Reporter(api, store, self._settings)
         writer = self._writer = Writer(api, store, reporter, self._settings, self._metrics)
-        writer.is_current = self._is_current
-        host = Host(store, writer, reporter, self._settings, self._policy, self._metrics)
-        self._needed = [
-            Informer(api, ["/api/v1/nodes"], store.set_node),
-            Informer(api, ["/api/v1/pods"], store.set_pod),
-        ]
-        informers = self._needed + [
-            Informer(api, kind.paths, partial(store.set_group, kind), optional=True) for kind in GROUP_KINDS
-        ]
+        writer.is_current, writer.sees_admission = informers.are_current, informers.see_admission
+        host = Host(store, writer, reporter, self._settings, self._rules, self._metrics, self._history)
         try:
-            work = [informer.run() for informer in informers]
+            work = [informer.run() for informer in informers.every]
             await _until_first(
                 self._decide(host, store, writer, informers), writer.run(), reporter.run(), *work
             )
         finally:
-            self._needed, self._writer = [], None
-            for gauge in (self._metrics.waiting, self._metrics.partial, self._metrics.leader):
-                gauge.set(0)
+            self._informers, self._writer, self._scheduling = None, None, False
+            self._metrics.count_gangs({}, 0)
+            self._metrics.refused.set(0)
+            self._metrics.leader.set(0)
 
     async def _lead(self, election: Election) -> None:
         while True:
@@ -141,12 +149,13 @@ class Replica:
             await _until_first(election.resign(), asyncio.sleep(2))
 
 
-async def run(settings: Settings, policy: Any) -> None:
-    """Until SIGINT or SIGTERM."""
+async def run(settings: Settings, rules: Mapping[str, Any]) -> None:
+    """Until SIGINT or SIGTERM. `rules` are the Scheduler's arguments."""
+    history = History(settings.history) if settings.history else None
     stop, metrics = asyncio.Event(), Metrics()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with connect(settings, metrics) as api:
-        replica = Replica(settings, policy, api, metrics)
+        replica = Replica(settings, rules, api, metrics, history)
         async with serving(settings.address, metrics, replica.ready):
             await replica.run(stop)

@@ -1,7 +1,7 @@
 """Kubernetes' nodes and pods in this library's terms. There is no I/O here."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from typing import TypeAlias
@@ -14,6 +14,7 @@ from gangsched.formats.kubernetes import _schemas as api
 Amounts: TypeAlias = dict[str, Fraction]
 
 NO_NODE = "kubernetes.io/hostname,!kubernetes.io/hostname"
+ENDED = ("Succeeded", "Failed")
 BY_FIELD = "node affinity by field"
 # Volumes that only some nodes can attach, or only one at a time.
 _DISKS = frozenset(
@@ -111,13 +112,17 @@ def pod_units(pod: api.Pod, *, pod_level: bool = True) -> dict[str, int]:
 
 def has_ended(pod: api.Pod) -> bool:
     """A terminating pod has not: it still holds its room."""
-    return pod.status.phase in ("Succeeded", "Failed")
+    return pod.status.phase in ENDED
+
+
+def lasts_with_its_node(annotations: Container[str], owner_kinds: Iterable[str]) -> bool:
+    """Whether a pod is a DaemonSet's or a static one."""
+    return "kubernetes.io/config.mirror" in annotations or not {"DaemonSet", "Node"}.isdisjoint(owner_kinds)
 
 
 def is_permanent(pod: api.Pod) -> bool:
-    """Whether it is a DaemonSet's or a static pod, which lasts as long as its node."""
-    return "kubernetes.io/config.mirror" in pod.metadata.annotations or any(
-        owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references
+    return lasts_with_its_node(
+        pod.metadata.annotations, (each.kind for each in pod.metadata.owner_references)
     )
 
 

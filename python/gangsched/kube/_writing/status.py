@@ -1,4 +1,4 @@
-"""Tells users why their pods wait, in conditions and Events, at a rate that cannot flood the server."""
+"""Tells users why their pods wait, in conditions, Events and PodGroups, at a rate that cannot flood the server."""
 
 import asyncio
 import time
@@ -6,13 +6,17 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gangsched.kube._api import Api, Object, log
-from gangsched.kube._groups import GangKey
-from gangsched.kube._leader import timestamp
-from gangsched.kube._pods import Pod
+from gangsched.kube._api import MERGE, UNREACHABLE, Api, log, timestamp
+from gangsched.kube._objects.config import LAST_GOOD, ConfigMap
+from gangsched.kube._objects.conventions import GangKey
+from gangsched.kube._objects.fields import Object
+from gangsched.kube._objects.pods import Pod
+from gangsched.kube._objects.store import Store
 from gangsched.kube._settings import Settings
-from gangsched.kube._store import Store
 
+# An autoscaler adds nodes for a pod that is Unschedulable, so one that more nodes would not help has another reason.
+UNSCHEDULABLE, WAITING_FOR_GANG = "Unschedulable", "WaitingForGang"
+Words = tuple[str, str]  # A message, and its reason.
 _WRITES_A_SECOND = 50
 _SETTLE_SECONDS = 0.5  # A gang whose pods are still being created is not worth explaining.
 # A change of cause is told at once. Otherwise the pause before a message is reworded doubles between these bounds,
@@ -24,11 +28,12 @@ _MAX_MESSAGE = 1000
 @dataclass
 class _Waiting:
     cause: str
-    word: Callable[[], str]
+    word: Callable[[], Words]
     pods: deque[str]  # Those that have yet to be looked at, for `message`.
     due: float
     everyone: Sequence[str]
     message: str | None = None
+    reason: str = ""
     pause: float = _FIRST_PAUSE
 
 
@@ -36,9 +41,10 @@ class Reporter:
     def __init__(self, api: Api, store: Store, settings: Settings) -> None:
         self._api, self._store, self._settings = api, store, settings
         self._waiting: dict[GangKey, _Waiting] = {}
-        self._events: deque[tuple[str, Object]] = deque(maxlen=1000)
+        self._events: deque[tuple[str, str, Object]] = deque(maxlen=1000)
+        self._statuses: dict[GangKey, Object] = {}  # Those that PodGroups have yet to be given.
 
-    def explain(self, key: GangKey, pods: Sequence[Pod], cause: str, word: Callable[[], str]) -> None:
+    def explain(self, key: GangKey, pods: Sequence[Pod], cause: str, word: Callable[[], Words]) -> None:
         """`word` gives the message, and is called only when that is to be written."""
         uids, old = [pod.uid for pod in pods], self._waiting.get(key)
         soon = time.monotonic() + _SETTLE_SECONDS
@@ -54,17 +60,31 @@ class Reporter:
     def forget(self, key: GangKey) -> None:
         self._waiting.pop(key, None)
 
-    def tell(self, pod: Pod, reason: str, message: str, *, warning: bool = False) -> None:
-        """One Event, on one pod of the gang."""
+    def set_group_status(self, key: GangKey, status: Object | None) -> None:
+        if status is None or self._settings.dry_run:
+            self._statuses.pop(key, None)
+        else:
+            self._statuses[key] = status
+
+    def _enqueue(self, method: str, path: str, body: Object) -> None:
+        if not self._settings.dry_run:
+            self._events.append((method, path, body))
+
+    def keep_config(self, config: ConfigMap, text: str) -> None:
+        body = {"metadata": {"uid": config.uid, "annotations": {LAST_GOOD: text}}}
+        self._enqueue(MERGE, f"/api/v1/namespaces/{config.namespace}/configmaps/{config.name}", body)
+
+    def tell(self, subject: Pod | ConfigMap, reason: str, message: str, *, warning: bool = False) -> None:
+        """One Event. For a gang, it is on one of the pods."""
         now = timestamp()[:19] + "Z"
         event = {
-            "metadata": {"generateName": f"{pod.name[:200]}."},
+            "metadata": {"generateName": f"{subject.name[:200]}."},
             "involvedObject": {
                 "apiVersion": "v1",
-                "kind": "Pod",
-                "name": pod.name,
-                "namespace": pod.namespace,
-                "uid": pod.uid,
+                "kind": type(subject).__name__,
+                "name": subject.name,
+                "namespace": subject.namespace,
+                "uid": subject.uid,
             },
             "reason": reason,
             "message": message[:_MAX_MESSAGE],
@@ -75,17 +95,18 @@ class Reporter:
             "lastTimestamp": now,
             "count": 1,
         }
-        if not self._settings.dry_run:
-            self._events.append((f"/api/v1/namespaces/{pod.namespace}/events", event))
+        self._enqueue("POST", f"/api/v1/namespaces/{subject.namespace}/events", event)
 
     def _reword(self, key: GangKey, waiting: _Waiting, crowd: int) -> None:
-        before, waiting.message = waiting.message, waiting.word()[:_MAX_MESSAGE]
+        before, (message, reason) = waiting.message, waiting.word()
+        waiting.message = message[:_MAX_MESSAGE]
+        waiting.reason = reason if self._settings.mode == "bind" else "SchedulingGated"
         waiting.due = time.monotonic() + waiting.pause + crowd * _PAUSE_FOR_A_POD
         waiting.pause, waiting.pods = min(2 * waiting.pause, _LAST_PAUSE), deque(waiting.everyone)
         first = self._store.pods.get(waiting.everyone[0])
         if before is None:
             log.info("%s waits: %s", key, waiting.message)
-            if first is not None and first.told != waiting.message:
+            if first is not None and first.told != (waiting.reason, waiting.message):
                 self.tell(first, "FailedScheduling", waiting.message, warning=True)
 
     async def _write(self, method: str, path: str, body: Object) -> int:
@@ -99,12 +120,12 @@ class Reporter:
         """Sets the condition on the next pod that lacks it. The version keeps it off one that has since been bound."""
         while waiting.pods and not self._settings.dry_run:
             pod = self._store.pods.get(waiting.pods.popleft())
-            if pod is None or self._store.node_of(pod) or pod.told == waiting.message:
+            if pod is None or self._store.node_of(pod) or pod.told == (waiting.reason, waiting.message):
                 continue
             condition = {
                 "type": "PodScheduled",
                 "status": "False",
-                "reason": "Unschedulable",
+                "reason": waiting.reason,
                 "message": waiting.message,
             }
             if pod.told is None:
@@ -115,13 +136,26 @@ class Reporter:
             return True
         return False
 
+    async def _write_status(self) -> None:
+        """Older versions of Volcano's resource have no status of their own to write to."""
+        status = self._statuses.pop(key := next(iter(self._statuses)))
+        if (group := self._store.group_of(key)) is None:
+            return
+        if (code := await self._write(MERGE, f"{group.path}/status", {"status": status})) == 404:
+            code = await self._write(MERGE, group.path, {"status": status})
+        if code in (UNREACHABLE, 409, 429) or code >= 500:
+            self._statuses.setdefault(key, status)
+
     async def run(self) -> None:
         """Gangs take turns, so that a large one does not keep the others untold."""
         while True:
             wrote, crowd = False, sum(len(waiting.everyone) for waiting in self._waiting.values())
             for key in [None, *self._waiting]:
                 if self._events:
-                    await self._write("POST", *self._events.popleft())
+                    await self._write(*self._events.popleft())
+                    wrote = True
+                if self._statuses:
+                    await self._write_status()
                     wrote = True
                 if key is None or (waiting := self._waiting.get(key)) is None:
                     continue

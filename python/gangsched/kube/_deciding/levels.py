@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 
 from gangsched._core import DEPTH_LIMIT
 from gangsched._model.node import Node
-from gangsched.kube._pods import NAME_LABEL
+from gangsched.kube._objects.nodes import HOSTNAME, NAME_LABEL
 
-HOSTNAME = "kubernetes.io/hostname"
+BY_HOST = (HOSTNAME, NAME_LABEL)
 
 
 class Levels:
@@ -23,15 +23,20 @@ class Levels:
         return [f"{key} domain" for key in self.keys]
 
     def name(self, key: str | None) -> str | None:
-        return "node" if key == HOSTNAME else f"{key} domain" if key in self.keys else None
+        return "node" if key in BY_HOST else f"{key} domain" if key in self.keys else None
+
+    def by_depth(self, keys: Iterable[str | None]) -> list[str]:
+        """Those that are levels, coarse to fine."""
+        given = set(keys)
+        return [key for key in (*self.keys, *BY_HOST) if key in given]
 
     def labels(self, node: Node) -> dict[str, str]:
         domains = {name: node.labels.get(key, "") for key, name in zip(self.keys, self.names, strict=True)}
-        return {**node.labels, **domains, NAME_LABEL: node.name}
+        return {**node.labels, **domains}
 
     def learn(self, asked: set[str], nodes: Mapping[str, Node], *, nodes_changed: bool) -> bool:
         """Adds keys, each above the first level that has more values. Returns whether there are new levels."""
-        asked = (asked | self._missing if nodes_changed else asked - self._missing) - {HOSTNAME, *self.keys}
+        asked = (asked | self._missing if nodes_changed else asked - self._missing) - {*BY_HOST, *self.keys}
 
         def count(key: str) -> int:
             return len({node.labels[key] for node in nodes.values() if key in node.labels})
@@ -43,17 +48,13 @@ class Levels:
             self.keys.insert(next(finer, len(self.keys)), key)
         return bool(new)
 
-    def narrow(self, selector: str, key: str | None, anchor: Node | None) -> str:
-        """A selector, for only the nodes that have the label, and that share its domain with any `anchor`."""
-        if key is None:
-            return selector
-        if key == HOSTNAME:
-            pins = [f"{NAME_LABEL}={anchor.name}"] if anchor else []
-        elif key in self.keys:
+    def narrow(self, key: str, anchor: Node | None = None) -> str:
+        """A selector for the nodes that have the label, and that share its domain with any `anchor`."""
+        if key in BY_HOST:
+            return f"{NAME_LABEL}={anchor.name}" if anchor else ""
+        if key in self.keys:
             labels, path = anchor.labels if anchor else {}, self.keys[: self.keys.index(key) + 1]
-            pins = [key, *(f"{k}={labels[k]}" if k in labels else f"!{k}" for k in path if anchor)]
-        elif len(self.keys) < DEPTH_LIMIT:
+            return ",".join([key, *(f"{k}={labels[k]}" if k in labels else f"!{k}" for k in path if anchor)])
+        if len(self.keys) < DEPTH_LIMIT:
             raise ValueError(f"no node has the label {key}, which its topology requires")
-        else:
-            raise ValueError(f"it requires {key}, and the topology is full with {', '.join(self.keys)}")
-        return "||".join(",".join(filter(None, [term.strip(), *pins])) for term in selector.split("||"))
+        raise ValueError(f"it requires {key}, and the topology is full with {', '.join(self.keys)}")
