@@ -236,6 +236,8 @@ class Kube:
         for name, pod in self.pods().items():
             if pod["metadata"].get("finalizers"):
                 self.call("PATCH", f"{PODS}/{name}", {"metadata": {"finalizers": None}}, allow=[404])
+        for kind in (objects.COSCHEDULING, objects.VOLCANO):
+            self.call("DELETE", f"/apis/{kind}/namespaces/default/podgroups", allow=[404])
         self.call("DELETE", f"/api/v1/{home}/configmaps/gangsched", allow=[404])
         self.call("PATCH", "/api/v1/namespaces/default", {"metadata": {"labels": {"gangsched/gate": None}}})
         leases, events = f"/apis/coordination.k8s.io/v1/{home}/leases", f"/api/v1/{home}/events"

@@ -28,6 +28,11 @@ from tests.support.control_plane import LOOPBACK
 
 pytestmark = pytest.mark.slow
 KEYS = HOSTNAME, "zone", "rack"
+# As a controller leaves it. None runs here.
+CORDONED = {
+    "unschedulable": True,
+    "taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}],
+}
 NAMESPACES = "default", "kube-public"
 
 
@@ -67,9 +72,7 @@ class Draws(random.Random):
             "value": self.choice("xy"),
             "effect": self.choice(["NoSchedule", "PreferNoSchedule"]),
         }
-        spec = self.maybe(0.25, lambda: {"taints": [taint]}) | self.maybe(
-            0.1, lambda: {"unschedulable": True}
-        )
+        spec = self.maybe(0.25, lambda: {"taints": [taint]}) | self.maybe(0.1, lambda: CORDONED)
         return node(f"n{index}", gpus=self.choice([4, 8]), labels=labels | {"size": str(index)}, **spec)
 
     def selector(self):

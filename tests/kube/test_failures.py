@@ -246,14 +246,14 @@ def test_a_pod_edited_while_it_is_bound_keeps_its_place(kube, proxy):
 
 def test_an_eviction_that_a_budget_refuses_is_tried_again(kube):
     kube.add_nodes(nodes(1))
-    kube.add_pods(gang("a", 1, minimum=2, nodeName="n0", owner="Job"))
+    kube.add_pods(gang("a", 1, minimum=2, nodeName="n0", owner="Job") + gang("a", 1, minimum=2, first=1))
     kube.call("PATCH", f"{PODS}/a-0/status", {"status": {"phase": "Running"}})
     spec = {"minAvailable": 1, "selector": {"matchLabels": {f"{EARLY}/name": "a"}}}
     kube.call("POST", BUDGETS, {"metadata": {"name": "a"}, "spec": spec})
     replica = kube.start("--gang-timeout", 1)
     kube.until(lambda: "may not be evicted: 429" in replica.log, seconds=8)
     kube.call("DELETE", f"{BUDGETS}/a")
-    kube.until(lambda: not kube.pods())
+    kube.until(lambda: not kube.bound())
 
 
 @pytest.mark.parametrize("expired", [False, True])

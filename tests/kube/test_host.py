@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from gangsched.kube._deciding import mirror
+from gangsched.kube._deciding import host, mirror
 from tests.kube.objects import EARLY, GPU, foreign, gang, node, nodes, pod, topology
 from tests.kube.stage import Stage
 
@@ -286,7 +286,19 @@ def test_random_histories(seed):
         assert left_alone or holding.count(labels) >= int(labels[f"{EARLY}/min-available"])
     assert not any(name.startswith("f") for name, _ in stage.evictions)
 
-    host = stage.delete(stage.pods).run().host
-    assert (host.setup.scheduler.cluster.placements, host.setup.scheduler.pending, host.gangs) == ([], [], {})
-    assert len(host.setup.scheduler.cluster.free) == len(stage.nodes)
+    emptied = stage.delete(stage.pods).run().host
+    assert (emptied.setup.scheduler.cluster.placements, emptied.setup.scheduler.pending, emptied.gangs) == (
+        [],
+        [],
+        {},
+    )
+    assert len(emptied.setup.scheduler.cluster.free) == len(stage.nodes)
     assert (stage.said(), stage.store.gangs, stage.store.residents.on_node) == ({}, {}, {})
+
+
+def test_nothing_is_decided_while_a_new_scheduler_is_being_filled(monkeypatch):
+    monkeypatch.setattr(host, "_SLICE", 2)
+    stage = Stage(nodes(6)).add([pod("a"), *(pod(f"b{i}", nodeName=f"n{i}") for i in range(5))])
+    stage.host.reconcile()
+    assert stage.work == []
+    assert stage.run().bound("a") == {"a": "n5"}

@@ -243,4 +243,8 @@ def test_the_alert_rules_are_valid_fire_and_name_metrics_that_exist():
     assert "SUCCESS" in run(promtool, "check", "rules", DEPLOY / "alerts.yaml")
     assert "SUCCESS" in run(promtool, "test", "rules", Path(__file__).with_name("alerts_test.yaml"))
     served = generate_latest(Metrics().registry).decode()
-    assert [name for name in re.findall(r"gangsched_\w+", (DEPLOY / "alerts.yaml").read_text()) if name not in served] == []
+    assert [
+        name
+        for name in re.findall(r"gangsched_\w+", (DEPLOY / "alerts.yaml").read_text())
+        if name not in served
+    ] == []

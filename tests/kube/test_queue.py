@@ -5,7 +5,7 @@ import pytest
 import gangsched as gs
 from gangsched.kube._deciding.history import History
 from gangsched.kube._queue import listing
-from tests.kube.objects import COSCHEDULING, GPU, foreign, gang, job, member, nodes, pod, stateful_set
+from tests.kube.objects import COSCHEDULING, GPU, foreign, gang, job, member, node, nodes, pod, stateful_set
 from tests.kube.stage import Stage, date
 
 TEAMS = {
@@ -184,3 +184,18 @@ def test_the_history_is_not_added_to_another_file(tmp_path):
     (path := tmp_path / "notes.csv").write_text("a,b\n")
     with pytest.raises(ValueError, match="something other than a history"):
         History(path)
+
+
+def test_settings_outlast_the_nodes_and_resources_that_they_name():
+    window = {"nodes": ["n7"], "start": "2001-01-01T00:00:00Z", "teams": ["x"]}
+    stage = Stage().configure(TEAMS | {"spares": ["n0"], "reservations": {"r": window}}).run()
+    stage.put_nodes(nodes(2, gpus=0)).add(lone("a", 1, "y", gpus=0, cpu=1) + lone("b", 1, "y")).run()
+    assert stage.restart().run().bound() == {"a0": "n1"}
+    assert stage.remove_node("n0").run().put_nodes([node("n7"), node("n8")]).run().bound("b") == {"b0": "n8"}
+
+
+@pytest.mark.parametrize(
+    "text", ["\ufeffspares: 1\r\n", "---\n# Ours.\nspares: '1'\nteams:\n...\n", '{"spares": 1}']
+)
+def test_a_config_as_people_save_it(text):
+    assert len(Stage(nodes(2)).configure(text).add(lone("a", 2)).run().bound()) == 1

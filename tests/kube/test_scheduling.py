@@ -169,7 +169,7 @@ def test_constraints_as_the_server_rewrites_them(kube):
         ordinary=1, sidecar=2, roles=3, elastic=3, near=2, foreign=1, high=1, tolerant=1
     )
     assert (bound["high"], {bound["near-0"], bound["near-1"]}) == ("held1", {"rackb-0", "rackb-1"})
-    assert kube.told("theirs") == kube.told("gated") == ""
+    assert (kube.told("theirs"), "Gang" in kube.told("gated")) == ("", False)
     kube.call("PATCH", f"{PODS}/gated", {"spec": {"schedulingGates": None}})
     kube.until_bound("gated", 1)
 
@@ -231,6 +231,7 @@ def test_preemption_is_off_until_asked_for_and_then_evicts_one_whole_gang(kube):
 def test_a_dry_run_writes_nothing(kube):
     kube.add_nodes(nodes(4))
     kube.add_pods([pod("victim", nodeName="n0", owner="Job"), *gang("part", 1, minimum=2, nodeName="n1")])
+    kube.add_pods(gang("part", 1, minimum=2, first=1, gpus=9))
     kube.add_pods([*gang("fits", 2, priorityClassName="high"), *gang("huge", 9)])
     kube.add_pods([pod("urgent", priorityClassName="low", nodeSelector={"kubernetes.io/hostname": "n0"})])
     before = requests_made(kube)

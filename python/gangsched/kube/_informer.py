@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
 
 import aiohttp
 import msgspec
@@ -14,6 +15,49 @@ from gangsched.kube._objects.fields import Object
 _PAGE = "500"
 _PATIENCE_SECONDS = 3  # With an optional kind, which must not hold up the others.
 _PROBE_SECONDS = 5  # How often a kind that is not installed is looked for.
+
+
+# They leave out `managedFields`, which is half of an object, and so half of the time that a list takes.
+_Metadata = TypedDict(
+    "_Metadata",
+    {
+        "uid": str,
+        "name": str,
+        "namespace": str,
+        "resourceVersion": str,
+        "creationTimestamp": Any,
+        "deletionTimestamp": str,
+        "labels": Any,
+        "annotations": Any,
+        "ownerReferences": Any,
+        "continue": str,
+    },
+    total=False,
+)
+
+
+class _Item(TypedDict, total=False):
+    apiVersion: str
+    metadata: _Metadata
+    spec: Any
+    status: Any
+    data: Any
+    webhooks: Any
+    code: int  # Of an error.
+
+
+class _Page(msgspec.Struct):
+    metadata: _Metadata
+    items: list[_Item] | None = None
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: _Item
+
+
+_decode_page: Callable[[bytes], Any] = msgspec.json.Decoder(_Page).decode
+_decode_event: Callable[[bytes], Any] = msgspec.json.Decoder(_Event).decode
 
 
 class Informer:
@@ -59,15 +103,15 @@ class Informer:
                     log.warning("could not list %s: %s", path, reply)
                     self._refused = True
                 return reply.status
-            page = reply.json()
-            for item in page.get("items") or ():
+            page = _decode_page(reply.body)
+            for item in page.items or ():
                 self._apply(item)
                 seen.add(item["metadata"]["uid"])
-            if not page["metadata"].get("continue"):
-                self._path, self._version, self._refused = path, page["metadata"]["resourceVersion"], False
+            if not page.metadata.get("continue"):
+                self._path, self._version, self._refused = path, page.metadata["resourceVersion"], False
                 self._keep_only(seen)
                 return 200
-            query["continue"] = page["metadata"]["continue"]
+            query["continue"] = page.metadata["continue"]
 
     async def list(self) -> bool:
         """What was known stays so after a refusal, which a server that is starting may give."""
@@ -94,12 +138,12 @@ class Informer:
             self.current, rest = True, b""
             async for data in reply.content.iter_any():
                 *lines, rest = (rest + data).split(b"\n")
-                for event in map(msgspec.json.decode, filter(bytes.strip, lines)):
-                    if event["type"] == "ERROR":
-                        return int(event["object"].get("code", 500))
-                    if event["type"] != "BOOKMARK":
-                        self._apply(event["object"], gone=event["type"] == "DELETED")
-                    self._version = event["object"]["metadata"]["resourceVersion"]
+                for event in map(_decode_event, filter(bytes.strip, lines)):
+                    if event.type == "ERROR":
+                        return int(event.object.get("code", 500))
+                    if event.type != "BOOKMARK":
+                        self._apply(event.object, gone=event.type == "DELETED")
+                    self._version = event.object["metadata"]["resourceVersion"]
         return 200
 
     async def run(self) -> None:

@@ -112,6 +112,7 @@ async def read_queue(settings: Settings) -> Object:
         host = Host(
             store, Writer(api, store, reporter, settings, metrics), reporter, settings, rules, metrics
         )
-        host.take_stock()
+        while not host.take_stock():
+            pass
     notes += ["the ConfigMap's latest edit is refused: its Events say why"] * host.config_is_refused
     return listing(host) | {"notes": notes}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 import time
 from collections.abc import Callable, Coroutine, Mapping
@@ -20,6 +21,7 @@ from gangsched.kube._writing.writer import Writer
 
 _TICK_SECONDS = 0.02  # Changes that come together share a pass.
 _IDLE_SECONDS = 0.5
+_YOUNG_OBJECTS = 200_000  # More than a page of a list holds, so that those are freed before any collection.
 _DRAIN_SECONDS = 20  # A pod is given 30 to stop.
 
 
@@ -80,7 +82,8 @@ class Replica:
     async def _decide(self, host: Host, store: Store, writer: Writer, informers: Informers) -> None:
         for informer in informers.every:
             await informer.listed.wait()
-        host.take_stock()
+        while not host.take_stock():
+            await asyncio.sleep(_TICK_SECONDS)
         self._scheduling = True
         log.info("scheduling pods for %r on %d nodes", self._settings.scheduler_name, len(store.nodes))
         while True:
@@ -151,6 +154,7 @@ class Replica:
 
 async def run(settings: Settings, rules: Mapping[str, Any]) -> None:
     """Until SIGINT or SIGTERM. `rules` are the Scheduler's arguments."""
+    gc.set_threshold(_YOUNG_OBJECTS)
     history = History(settings.history) if settings.history else None
     stop, metrics = asyncio.Event(), Metrics()
     for number in (signal.SIGINT, signal.SIGTERM):

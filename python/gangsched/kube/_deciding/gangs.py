@@ -103,7 +103,7 @@ class Gangs(dict[GangKey, GangState]):
         elif len(roll.held) > 1 or roll.minimum != 1:  # Most gangs are single pods, which cannot be partial.
             gang.progress = gang.progress or Progress.of(roll, now)
             gang.progress.follow(roll, self._store, now)
-            gang.progress.time(roll, now, settled=idle and not roll.promised)
+            gang.progress.time(roll, now, busy=not idle)
         gang.promised_since = min(gang.promised_since, now) if roll.promised else math.inf
         (self.unsettled.add if roll.missing or roll.promised else self.unsettled.discard)(roll.key)
 

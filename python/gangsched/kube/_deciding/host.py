@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Container, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from gangsched._core import Placement
@@ -29,6 +30,7 @@ from gangsched.kube._writing.group_status import status_of
 from gangsched.kube._writing.status import Reporter
 from gangsched.kube._writing.writer import Writer
 
+_SLICE = 2000  # Gangs and nodes.
 _MOST_UNDONE = 200  # Starts, in one round. Beyond that, a gang whose plan broke a rule may be passed.
 _REFRESH_SECONDS = 0.5  # Requests that depend on other pods are made again at most so often,
 _REFRESH_SHARE = 10  # and for at most one part in so many of the time.
@@ -76,6 +78,7 @@ class Host:
         """Starts again from an empty cluster, which the next pass fills from the store."""
         store = self._store
         self.setup = self.gangs.setup = Setup(store, self._levels, self._configuring.config, self._rules)
+        self._filling = True
         self._messages = Messages(self.setup.scheduler)
         for gang in self.gangs.values():
             gang.terms = None
@@ -107,8 +110,11 @@ class Host:
         for key in gangs.unsettled if store.stale_nodes else ():
             store.touch(key)
 
-    def take_stock(self) -> None:
-        """Brings the Scheduler up to date, and decides nothing."""
+    def take_stock(self) -> bool:
+        """Brings the Scheduler up to date, and decides nothing. Returns whether it got to the end.
+
+        A new Scheduler is filled in slices, so that the lease can be renewed between them.
+        """
         store, began, refreshed = self._store, self.now(), self._refreshed
         store.settle_tiers()
         self._configuring.follow()
@@ -123,15 +129,23 @@ class Host:
         nodes, store.stale_nodes = store.stale_nodes, set()
         if nodes:
             self.setup.update_nodes(nodes)
+        self._filling &= len(store.stale_owners) > _SLICE
         self._catch_up()
         if refreshed != self._refreshed and self.gangs.wary:
             self._refresh_at = self.now() + min(
                 max((self.now() - began) * _REFRESH_SHARE, _REFRESH_SECONDS), 10
             )
 
+        return not self._filling
+
     def _catch_up(self) -> None:
         store, now = self._store, self.now()
-        owners, store.stale_owners = store.stale_owners, {}
+        owners = list(islice(store.stale_owners, _SLICE if self._filling else None))
+        for owner in owners:
+            del store.stale_owners[owner]
+        store.stale_owners = dict(
+            store.stale_owners
+        )  # Or else its table would stay as large as it has ever been.
         for owner in owners:
             if isinstance(owner, GangKey):
                 self._report(self.gangs.review(owner, now))
@@ -155,7 +169,8 @@ class Host:
             self._reporter.explain(roll.key, roll.waiting, gang.cause, lambda: self.account(gang)[1:3])
 
     def reconcile(self) -> None:
-        self.take_stock()
+        if not self.take_stock():
+            return
         gangs, self._may_undo = self.gangs, _MOST_UNDONE
         for key in sorted(
             gangs.unsettled, key=lambda key: (-gangs[key].roll.priority, gangs[key].submitted, key)

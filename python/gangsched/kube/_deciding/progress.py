@@ -87,13 +87,13 @@ class Progress:
         else:
             self.vacancies = {}
 
-    def time(self, roll: Roll, now: float, *, settled: bool) -> None:
+    def time(self, roll: Roll, now: float, *, busy: bool) -> None:
         """The clock runs while the gang is partial, but waits for a pod's grace and for its Job's first back-off.
 
-        It starts afresh only once the gang is whole and `settled`, with no binding that may yet fail.
+        Bindings that may yet fail do not stop it. It starts afresh only once kube-scheduler owes none either.
         """
         self._spent += max(now - self._runs_from, 0)
-        self._runs_from = math.inf
+        self._runs_from = now if busy and self._runs_from < math.inf else math.inf
         if roll.missing:
             excuses = [pod.leaves_at or 0 for pod in roll.leaving]
             if (
@@ -103,7 +103,7 @@ class Progress:
             ):
                 excuses.append(self._lost_at + _BACK_OFF)
             self._runs_from = max([now, *excuses])
-        elif settled:
+        elif not (busy or roll.promised):
             self._spent, self.harmed = 0, False
 
     def deadline(self, timeout: float) -> float:
