@@ -257,3 +257,10 @@ def test_volcanos_empty_groups_can_be_left_to_volcano():
     assert Stage().configure({"admitPodGroups": False}).put_group(VOLCANO, "a", 2).run().statuses == {
         "a": None
     }
+
+
+@pytest.mark.parametrize(("value", "evictions"), [("preemptible", 1), ("non-preemptible", 0)])
+def test_kais_preemptibility(value, evictions):
+    stage = Stage(nodes(1), preemption=True).put_group(KAI, "a", 1, preemptibility=value)
+    stage.add([member(KAI, "a", 0, owner="Job")]).run().add([pod("high", priority=1)]).run()
+    assert len(stage.evictions) == evictions

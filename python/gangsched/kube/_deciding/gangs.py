@@ -135,7 +135,8 @@ class Gangs(dict[GangKey, GangState]):
             "priority": roll.priority,
         }
         settled = key not in self._writer.busy and not roll.promised and now >= gang.reprieved_until
-        terms["preemptible"] = settled and all(map(self.may_evict, held))
+        willing = roll.group is None or roll.group.preemptible
+        terms["preemptible"] = settled and willing and all(map(self.may_evict, held))
         terms["estimate"] = roll.estimate(held)
         vacancies = {} if going or not gang.progress else gang.progress.vacancies
         kept = {

@@ -16,6 +16,7 @@ class Group(NamedTuple):
     tier_is_required: bool = True
     task_minimums: Mapping[str, int] = {}
     queue: str | None = None
+    preemptible: bool = True
     unmodelled: tuple[str, ...] = ()
     status: Mapping[str, Any] = {}
     path: str = ""
@@ -60,6 +61,7 @@ def _kai(spec: Object) -> Group:
         next(levels),
         next(levels),
         queue=spec.get("queue"),
+        preemptible=spec.get("preemptibility") != "non-preemptible",
         unmodelled=_unread(spec, known),
     )
 
