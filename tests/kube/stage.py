@@ -178,6 +178,9 @@ class Stage:
     def set_group_status(self, key, status):
         self.statuses[key.name] = status
 
+    def keep_plan(self, pod, plan):
+        self.pods[pod.name]["metadata"]["annotations"][PLAN_ANNOTATION] = msgspec.json.encode(plan).decode()
+
     def keep_config(self, config, text):
         self.others["config_maps", config.name]["metadata"]["annotations"] = {LAST_GOOD: text}
 

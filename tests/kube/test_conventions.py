@@ -264,3 +264,10 @@ def test_kais_preemptibility(value, evictions):
     stage = Stage(nodes(1), preemption=True).put_group(KAI, "a", 1, preemptibility=value)
     stage.add([member(KAI, "a", 0, owner="Job")]).run().add([pod("high", priority=1)]).run()
     assert len(stage.evictions) == evictions
+
+
+def test_a_replacement_joins_its_own_slice():
+    stage = Stage(racks(2, 2)).add(gang("a", 4, annotations=sliced(2))).run().delete(["a-0", "a-2"]).run()
+    assert stage.add(gang("a", 1, minimum=4, first=2, annotations=sliced(2))).run().bound("a-2") == {
+        "a-2": "r1-0"
+    }

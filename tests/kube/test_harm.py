@@ -5,7 +5,9 @@ import pytest
 from tests.kube.objects import (
     COSCHEDULING,
     EARLY,
+    HOSTNAME,
     IGNORING_DISRUPTIONS,
+    beside,
     budget,
     foreign,
     gang,
@@ -15,6 +17,7 @@ from tests.kube.objects import (
     nodes,
     pod,
     stateful_set,
+    with_port,
 )
 from tests.kube.stage import Stage, date
 
@@ -246,3 +249,67 @@ def test_an_evicted_gang_keeps_its_place_in_the_queue():
     stage = running(2, preemption=True).add(gang("later", 2)).add(gang("high", 2, priority=1)).run()
     stage.reap().run().add(gang("a", 2, first=2, owner="Job")).run()
     assert sorted(stage.delete(stage.bound()).run().bound()) == ["a-2", "a-3"]
+
+
+@pytest.mark.parametrize("wait", [1, 60])
+def test_a_new_leader_leaves_a_job_alone_that_lost_a_pod_and_was_later_scaled_down(wait):
+    stage = running(3).put("jobs", job("Job", 3, podFailurePolicy=IGNORING_DISRUPTIONS))
+    stage.end(["a-2"], "Failed").add(replacement(3, 2)).run()
+    stage.put("jobs", job("Job", 2, podFailurePolicy=IGNORING_DISRUPTIONS)).terminate(
+        ["a-again-2"]
+    ).run().reap()
+    assert stage.run(wait).restart().run(100).evictions == []
+
+
+@restarts
+def test_a_gang_that_is_scaled_up_again_with_no_room_is_left_alone(restart):
+    stage = running(3).delete(["a-2"]).add([pod("next")]).run(60).add(replacement(3, 2))
+    assert (stage.restart() if restart else stage).run(100).evictions == []
+
+
+def test_a_gang_is_not_preempted_for_room_that_its_own_pod_is_leaving():
+    stage = Stage(nodes(3), preemption=True).add(gang("v", 3, minimum=2, owner="Job")).run()
+    stage.terminate(["v-2"]).run().add([pod("high", priority=5)]).run(3)
+    assert (stage.reap().run().bound("high"), stage.evictions) == ({"high": "n2"}, [])
+
+
+def test_a_lost_members_port_is_kept_too():
+    options = with_port(80, gpus=8) | {"owner": "Job"}
+    stage = (
+        Stage(nodes(2)).add(gang("a", 2, **options)).run().add([pod("small", **with_port(80, gpus=0))]).run(1)
+    )
+    stage.end(["a-0"], "Failed").run(10).add(gang("a", 1, minimum=2, first=2, **options)).run(60)
+    assert (stage.bound("a-2"), stage.bound("small"), stage.evictions) == ({"a-2": "n0"}, {}, [])
+
+
+def test_a_pod_does_not_preempt_the_one_that_it_must_be_beside():
+    stage = Stage(nodes(1), preemption=True).add([pod("v", owner="Job", labels={"app": "a"})]).run()
+    stage.add([pod("high", priority=5, affinity=beside("podAffinity", HOSTNAME, app="a"))])
+    assert stage.run(3).evictions == []
+
+
+def test_nobody_is_preempted_for_a_repair_that_cannot_be_completed():
+    stage = running(3, 1, priority=5, preemption=True).add([pod("low", owner="Other")]).run()
+    cordon(cordon(stage, "n0"), "n1").disrupt(["a-0", "a-1"]).reap().add(replacement(3, 0, priority=5)).run(2)
+    assert evicted(stage.add(replacement(3, 1, priority=5)).run(40)) == ["a-2"]
+
+
+def test_a_gang_stays_if_one_of_its_indices_has_no_retry_left():
+    stage = running(2).put("jobs", job("Job", 2, backoffLimitPerIndex=1))
+    stage.pods["a-1"]["metadata"]["annotations"]["batch.kubernetes.io/job-index-failure-count"] = "1"
+    cordon(stage.change(["a-1"], "status"), "n0").disrupt(["a-0"]).reap().add(replacement(2))
+    assert stage.run(100).evictions == []
+
+
+@pytest.mark.parametrize("owner", [None, "Job"])
+def test_no_room_is_kept_for_a_replacement_that_will_not_come(owner):
+    failed = job("Job", 2, backoffLimitPerIndex=0) | {"status": {"failed": 1, "failedIndexes": "0"}}
+    stage = Stage(nodes(2)).add(gang("a", 2, owner=owner)).run().end(["a-0"], "Failed").put("jobs", failed)
+    assert (stage.add([pod("next")]).run(40).bound("next"), stage.evictions) == ({"next": "n0"}, [])
+
+
+def test_each_wave_of_a_job_starts_whole():
+    first = job("Job", 2, completions=4) | {"status": {"succeeded": 2}}
+    stage = running(2).end(["a-0", "a-1"]).put("jobs", first).add([foreign("f", "n0")])
+    assert stage.add(replacement(2, 2)).run().add(replacement(2, 3)).run().bound("a-again") == {}
+    assert len(stage.delete(["f"]).run().bound("a-again")) == 2

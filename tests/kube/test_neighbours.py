@@ -184,3 +184,14 @@ def test_each_pod_of_a_large_gang_may_have_a_local_volume():
         )
     stage.add([gang("a", 1, minimum=300, first=i, **mounting(f"c{i}"))[0] for i in range(300)])
     assert stage.run().bound() == {f"a-{i}": f"n{299 - i}" for i in range(300)}
+
+
+def test_a_pod_is_not_bound_beside_one_that_has_just_gone():
+    stage = Stage(nodes(1)).add([foreign("f", "n0", labels=APP)])
+    stage.add([pod("a", affinity=beside("podAffinity", HOSTNAME, **APP))]).run()
+    assert stage.add([foreign("x", "n0", gpus=0)]).run().delete(["f"]).run().bound("a") == {}
+
+
+def test_a_spread_counts_on_no_node_that_the_gang_cannot_use():
+    pods = gang("a", 4, labels=APP, topologySpreadConstraints=[spread("rack", 2)])
+    assert len(Stage(racks(2, 4)).configure({"spares": ["r0-0"]}).add(pods).run(2).bound()) == 4

@@ -116,6 +116,8 @@ def test_a_reservation_and_a_default_estimate():
         ("teams: {a: {limit: {cpu: many}}}", "'many'"),
         ("teams: {a: {parent: b}}", "'b', which is not defined"),
         ("teams: {a: {namespaces: [n]}, b: {namespaces: [n]}}", "already that of team 'a'"),
+        ("reservations: {'': {start: 2027-01-02T00:00:00Z}}", "its name"),
+        ("teams: {'': {}}", "its name"),
         ("reservations: {r: {start: '2027-01-01 08:00'}}", "needs a zone"),
         ("reservations: {r: {start: 2027-01-02T00:00:00Z, end: 2027-01-01T00:00:00Z}}", "reservation 'r': "),
         ("reservations: {r: {start: 2027-01-02T00:00:00Z, teams: [a]}}", "no team 'a'"),
@@ -199,3 +201,9 @@ def test_settings_outlast_the_nodes_and_resources_that_they_name():
 )
 def test_a_config_as_people_save_it(text):
     assert len(Stage(nodes(2)).configure(text).add(lone("a", 2)).run().bound()) == 1
+
+
+def test_a_gang_runs_on_when_its_team_is_removed():
+    stage = Stage(nodes(1)).configure(TEAMS).add(lone("a", 1, "y")).run()
+    stage.configure({"teamLabel": "team", "teams": {"other": {}}}).add(lone("b", 1)).run().restart().run()
+    assert list(stage.bound()) == ["a0"]

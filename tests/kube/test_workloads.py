@@ -92,6 +92,9 @@ def test_a_stateful_set_outlasts_a_slow_stop_and_is_scaled_down_unharmed(kube):
     kube.call("PATCH", f"{SETS}/a", {"spec": {"replicas": 3}})
     (event,) = kube.until(lambda: kube.events("GangIncomplete"))
     assert "left alone" in event["message"]
+    kube.until(
+        lambda: json.loads(kube.pods()["a-0"]["metadata"]["annotations"]["gangsched/plan"])["minimum"] == 3
+    )
     assert len(uids & {each["metadata"]["uid"] for each in kube.pods().values()}) == 3
 
 

@@ -3,17 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from gangsched.kube._api import log
 from gangsched.kube._deciding.gang import GangState
 from gangsched.kube._deciding.gangs import REPRIEVE_SECONDS, Gangs
-from gangsched.kube._deciding.mirror import VACANT, Job
+from gangsched.kube._deciding.mirror import RUNNING, VACANT, Job
 from gangsched.kube._objects.conventions import GangKey
 from gangsched.kube._objects.guards import Budget, overspent
-from gangsched.kube._objects.pods import Pod
+from gangsched.kube._objects.pods import PlanRecord, Pod
 from gangsched.kube._objects.store import Store
 from gangsched.kube._settings import Settings
 from gangsched.kube._writing.status import Reporter
 from gangsched.kube._writing.writer import Writer
+
+_WITNESSES = 3  # The pods on which a lowered minimum is recorded, for the next leader.
 
 
 class Evicting:
@@ -40,7 +44,7 @@ class Evicting:
 
     def victims_of(self, jobs: Iterable[Job]) -> dict[GangKey, list[Pod]]:
         """The pods that have yet to be evicted, for these jobs to stop."""
-        gangs = (self._gangs[key] for key, part in jobs if part != VACANT)
+        gangs = (self._gangs[key] for key, part in jobs if part == RUNNING)
         victims = {
             g.roll.key: [p for p in g.roll.bound + g.roll.lost if p.uid not in g.evicted] for g in gangs
         }
@@ -84,7 +88,8 @@ class Evicting:
     def _reason_to_spare(self, gang: GangState, pods: Sequence[Pod]) -> str | None:
         for uid, count in Counter(pod.controller for pod in pods).items():
             job = gang.roll.controllers.get(uid or "")
-            if job and job.retries is not None and count > job.retries:
+            spent = max(pod.failures for pod in pods if pod.controller == uid)
+            if job and (count > job.retries or spent >= job.index_retries):
                 return (
                     f"Evicting them would use up the retries of Job {job.name}, so they stay. "
                     "Give the Job a podFailurePolicy that ignores DisruptionTarget."
@@ -132,10 +137,17 @@ class Evicting:
         elif progress.harmed or roll.awaited() or len(roll.waiting) >= roll.missing:
             state = f"has had only {len(roll.bound):,} of its {roll.floor:,} pods bound"
             self._give_up(gang, roll.bound + roll.lost, "incomplete", state, now)
+            if progress.vacancies and not (gang.evicted or roll.waiting or roll.awaited()):
+                progress.vacancies.clear()  # It stays, and no replacement is coming.
+                self._store.touch(roll.key)
             return
         else:
             progress.floor = roll.size + len(roll.waiting)  # Its owner wants no more.
         progress.restart_clock(now)
+        for pod in [pod for pod in roll.bound if pod.node][:_WITNESSES]:
+            self._reporter.keep_plan(
+                pod, replace(pod.plan or PlanRecord(), minimum=progress.floor, time=int(now))
+            )
         self._store.touch(roll.key)
 
     def enforce_timeout(self, gang: GangState, now: float, *, has_claim: bool) -> None:

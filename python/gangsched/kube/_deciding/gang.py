@@ -36,6 +36,8 @@ class GangState:
     started: float | None = None
     progress: Progress | None = None
     run: Run | None = None
+    leaving: set[str] = field(default_factory=set)  # The uids that are charged as LEAVING,
+    kept: set[str] = field(default_factory=set)  # and as VACANT.
     promised_since: float = math.inf
     evicted: frozenset[str] = frozenset()  # The uids of pods that are to go, until the watch shows it.
     reprieved_until: float = 0

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from gangsched._model.selectors import repels
@@ -11,7 +11,7 @@ from gangsched.kube._api import log
 from gangsched.kube._deciding.gang import GangState, Heirs
 from gangsched.kube._deciding.history import History, Run
 from gangsched.kube._deciding.levels import Levels
-from gangsched.kube._deciding.mirror import RUNNING, VACANT, WAITING
+from gangsched.kube._deciding.mirror import LEAVING, RUNNING, VACANT, WAITING
 from gangsched.kube._deciding.neighbours import Neighbours
 from gangsched.kube._deciding.obstacles import Obstacle, Sorting, least_of, obstacle_of, sort_waiting, team_of
 from gangsched.kube._deciding.progress import Progress
@@ -50,9 +50,11 @@ class Gangs(dict[GangKey, GangState]):
     def may_evict(self, pod: Pod) -> bool:
         return pod.controller is not None or self._settings.evict_bare_pods
 
-    def stopping(self) -> list[GangKey]:
+    def doomed(self) -> set[str]:
+        """The uids of the pods whose jobs the scheduler has stopped."""
         jobs: Any = self.setup.scheduler.unconfirmed
-        return [key for key, part in jobs if part == RUNNING]
+        held = (self[key].roll.held if part == RUNNING else self[key].roll.leaving for key, part in jobs)
+        return {pod.uid for pods in held for pod in pods}
 
     def review(self, key: GangKey, now: float) -> GangState:
         roll = call_roll(self._store, key)
@@ -128,37 +130,46 @@ class Gangs(dict[GangKey, GangState]):
         roll, store, mirror = gang.roll, self._store, self.setup.mirror
         key, held = roll.key, roll.held
         going = all(pod.terminating or pod.uid in gang.evicted for pod in held)
+        vacancies = {} if going or not gang.progress else gang.progress.vacancies
+        seats = {pod.uid: (store.node_of(pod) or "", pod.requests) for pod in held}
+        # While a lost member is terminating, it holds its room itself.
+        kept = {uid: (node, pod.requests) for uid, (pod, node) in vacancies.items() if uid not in seats}
+        gang.leaving = (
+            gang.leaving & seats.keys() if going else {p.uid for p in roll.leaving} - vacancies.keys()
+        )
+        leaving = {uid: seats.pop(uid) for uid in sorted(gang.leaving)}
+        settled = key not in self._writer.busy and not roll.promised and now >= gang.reprieved_until
+        willing = roll.group is None or roll.group.preemptible
         terms = {
             "started": gang.started,
             "submitted": gang.submitted,
-            "team": gang.team,
+            "team": gang.team if gang.team in self.setup.config.quotas else None,
             "priority": roll.priority,
+            "preemptible": settled and willing and all(map(self.may_evict, held)),
+            "estimate": roll.estimate(held),
         }
-        settled = key not in self._writer.busy and not roll.promised and now >= gang.reprieved_until
-        willing = roll.group is None or roll.group.preemptible
-        terms["preemptible"] = settled and willing and all(map(self.may_evict, held))
-        terms["estimate"] = roll.estimate(held)
-        vacancies = {} if going or not gang.progress else gang.progress.vacancies
-        kept = {
-            uid: (node, pod.requests)
-            for uid, (pod, node) in vacancies.items()
-            if uid not in store.on_node(node)  # While it is terminating, it holds the room itself.
+        # Whoever needs room takes that of pods which are going anyway, before any other's.
+        lowest = terms | {"team": None, "priority": PRIORITIES[0], "preemptible": True, "estimate": 0}
+        charges = {
+            RUNNING: (seats, lowest if going else terms),
+            LEAVING: (leaving, lowest),
+            VACANT: (kept, terms),
         }
-        if not kept:
-            mirror.charge((key, VACANT), {})
-        if held and going and mirror.is_stopping((key, RUNNING)) and (gang.evicted or held[0].failed):
+        if seats and going and mirror.is_stopping((key, RUNNING)) and (gang.evicted or held[0].failed):
             # Its room is freed all at once, for the gang that has the claim, unless a pod is stuck.
             until = max(pod.leaves_at or math.inf for pod in held) + self._settings.gang_timeout
             self._set_alarm(key, now, until)
             if now < until:
-                return
-        # Whoever needs room takes that of a gang which is going anyway, before any other's.
-        leaving = (
-            {"team": None, "priority": PRIORITIES[0], "preemptible": True, "estimate": 0} if going else {}
-        )
-        seats = {pod.uid: (store.node_of(pod) or "", pod.requests) for pod in held}
-        mirror.charge((key, RUNNING), seats, terms | leaving)
-        mirror.charge((key, VACANT), kept, terms)
+                del charges[RUNNING]
+        mirror.charge_together({(key, part): charge for part, charge in charges.items()})
+        store.revision += gang.kept != kept.keys()
+        gang.kept = set(kept)
+
+    def neighbours(self, key: GangKey, gone: Container[str] = ()) -> Neighbours:
+        """Other gangs' lost members count too, as their replacements will have the same rules."""
+        others = (self[other].progress for other in self.unsettled if other != key)
+        kept = [seat for progress in others if progress for seat in progress.vacancies.values()]
+        return Neighbours(self._store, self.setup.mirror, kept, gone)
 
     def _request(
         self, gang: GangState, sorting: Sorting, pods: Sequence[Pod], least: int, now: float
@@ -170,7 +181,7 @@ class Gangs(dict[GangKey, GangState]):
             if shunned := self.heirs.shunned(pod, now):
                 selectors[pod.uid] = both(selectors.get(pod.uid, ""), outside(NAME_LABEL, shunned))
                 self._set_alarm(gang.roll.key, now, *shunned.values())
-        neighbours = Neighbours(self._store, self.setup.mirror)
+        neighbours = self.neighbours(gang.roll.key)
         drafting = Drafting(gang.roll, self._store, self._levels, neighbours, gang.lessons)
         return drafting.request(pods, least, selectors)
 
@@ -223,11 +234,13 @@ class Gangs(dict[GangKey, GangState]):
     def terms_of(self, gang: GangState, request: Request) -> dict[str, Any]:
         """A gang is submitted again when its pods change, and keeps its place."""
         pods = [member.pod for role in request.members.values() for member in role]
+        # No victim dies for a gang that would still be partial, or that needs that very victim beside it.
+        worthwhile = len(gang.roll.waiting) >= gang.roll.missing and "pod affinity" not in gang.lessons.causes
         return {
             "estimate": self.setup.estimate_in_queue(gang.roll.estimate(pods)),
             "priority": gang.roll.priority,
             "team": gang.team,
-            "preempts": all(pod.preempts for pod in pods),
+            "preempts": worthwhile and all(pod.preempts for pod in pods),
             "submitted": gang.submitted,
         }
 

@@ -17,7 +17,7 @@ from gangsched.kube._deciding.history import History
 from gangsched.kube._deciding.levels import Levels
 from gangsched.kube._deciding.messages import Account, Messages
 from gangsched.kube._deciding.mirror import REPAIR, VACANT, WAITING, Job
-from gangsched.kube._deciding.neighbours import Clash, Neighbours
+from gangsched.kube._deciding.neighbours import Clash
 from gangsched.kube._deciding.request import Lessons
 from gangsched.kube._deciding.roles import Plan, Request
 from gangsched.kube._deciding.setup import Setup
@@ -192,6 +192,7 @@ class Host:
 
     def _step(self) -> None:
         self._carry_out(self.setup.scheduler.step(self.now()))
+        self.setup.note_spares()
 
     def _repair(self, key: GangKey) -> None:
         """The room that was kept is given up for just this pass, in which no other gang can take it."""
@@ -220,7 +221,7 @@ class Host:
     ) -> Plan | None:
         """The plan, unless it breaks a rule. The gang then learns from that, and gets in line to try again."""
         plan = request.plan(self.setup.scheduler.cluster, placement, self._store)
-        neighbours = Neighbours(self._store, self.setup.mirror, gone)
+        neighbours = self.gangs.neighbours(gang.roll.key, gone)
         if (clash := neighbours.clash(plan) if plan else Clash("pinned hosts")) is None:
             return plan
         gang.lessons.learn(clash, request, plan or [], neighbours)
@@ -252,8 +253,7 @@ class Host:
     def _stop(self, jobs: list[Job]) -> None:
         """All of a pass's victims are evicted, or none is."""
         victims, now = self._evicting.victims_of(jobs), self.now()
-        rolls = (self.gangs[key].roll for key in {*self.gangs.stopping(), *victims})
-        gone, plans = {pod.uid for roll in rolls for pod in roll.held}, {}
+        gone, plans = self.gangs.doomed(), {}
         for key, claim in self._claims().items():
             gang = self.gangs[key]
             plans[key] = gang.request and self._checked(gang, gang.request, claim, gone)

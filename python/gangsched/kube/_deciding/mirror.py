@@ -5,7 +5,7 @@ cordoned until it can.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,8 +21,9 @@ from gangsched.kube._objects.conventions import GangKey
 from gangsched.kube._objects.pods import Pod, Requests
 from gangsched.kube._objects.store import Store
 
-# A gang is up to four of the scheduler's jobs, each named (key, part).
+# A gang is up to five of the scheduler's jobs, each named (key, part).
 RUNNING = "running"  # Its bound pods.
+LEAVING = "leaving"  # Those of them that are terminating, and whose room it does not need again.
 VACANT = "vacant"  # The room that is kept for the replacements of lost members. It gives way to real pods.
 WAITING = "waiting"  # Its unbound pods.
 REPAIR = "repair"  # Those of them that replace lost members, for the length of one pass.
@@ -78,12 +79,11 @@ class Mirror:
     def unpaid(self, payer: Payer) -> set[str]:
         return self._charges[payer].unpaid if payer in self._charges else set()
 
-    def selected(self, selector: str) -> list[str]:
+    def selected(self, selector: str, *, ready: bool = False) -> list[str]:
         """The names of the nodes that it matches."""
-        catalog = self.cluster._catalog
-        return self.cluster.names(
-            self.cluster._set_of(catalog.pack(catalog.selected(selector))) & self.cluster.nodes
-        )
+        cluster, catalog = self.cluster, self.cluster._catalog
+        among = cluster.health["ready"] if ready else cluster.nodes
+        return cluster.names(cluster._set_of(catalog.pack(catalog.selected(selector))) & among)
 
     def _counted(self, nodes: Iterable[Node]) -> set[str]:
         """As many resources as a cluster can count, the commonest first."""
@@ -131,13 +131,16 @@ class Mirror:
 
     def charge(self, payer: Payer, seats: Seats, terms: dict[str, Any] | None = None) -> None:
         """Makes these the payer's seats. With the terms of `Scheduler.adopt`, they are a running job."""
-        old = self._charges.get(payer)
-        if old is not None and (old.seats, old.terms) == (seats, terms):
-            return
-        if old is not None:
-            self._release(payer)
-        if seats:
-            self._pay(payer, seats, terms)
+        self.charge_together({payer: (seats, terms)})
+
+    def charge_together(self, charges: Mapping[Payer, tuple[Seats, dict[str, Any] | None]]) -> None:
+        """For payers that pass seats between them."""
+        for payer, charge in charges.items():
+            if (old := self._charges.get(payer)) and (old.seats, old.terms) != charge:
+                self._release(payer)
+        for payer, (seats, terms) in charges.items():
+            if seats and payer not in self._charges:
+                self._pay(payer, seats, terms)
 
     def resume(self, job: Job) -> None:
         """Takes back the scheduler's decision to stop it. Any claim on its room lapses."""

@@ -45,8 +45,11 @@ def copies(requests: Requests, node: Node, beside: Iterable[Pod]) -> int:
 class Neighbours:
     """It remembers what it has looked up, so it lasts for one request or one plan. Pods in `gone` do not count."""
 
-    def __init__(self, store: Store, mirror: Mirror, gone: Container[str] = ()) -> None:
-        self._store, self._mirror, self._gone = store, mirror, gone
+    def __init__(
+        self, store: Store, mirror: Mirror, kept: Sequence[tuple[Pod, str]], gone: Container[str]
+    ) -> None:
+        """`kept` are the seats that wait for replacements."""
+        self._store, self._mirror, self._kept, self._gone = store, mirror, kept, gone
         self._selected: dict[Term, list[tuple[Pod, str]]] = {}
 
     def selects(self, term: Term, pod: Pod) -> bool:
@@ -72,6 +75,9 @@ class Neighbours:
             if pod.gang is None and pod.priority >= priority
         ]
 
+    def _expected(self, priority: int) -> list[tuple[Pod, str]]:
+        return [*self._nominees(priority), *self._kept]
+
     def by_domain(self, seats: Iterable[tuple[Pod, str]], key: str) -> Domains:
         domains = defaultdict(list)
         for pod, node in seats:
@@ -82,7 +88,7 @@ class Neighbours:
     def ties(self, pods: Sequence[Pod]) -> list[Ties]:
         terms = {
             term
-            for pod, _ in self._nominees(min(p.priority for p in pods))
+            for pod, _ in self._expected(min(p.priority for p in pods))
             for term in pod.shape.rules.repels
         }
         terms.update(self._store.residents.repelling)
@@ -99,7 +105,7 @@ class Neighbours:
 
     def rivals(self, ties: Ties) -> Iterator[tuple[Term, Domains]]:
         """The pods with which it may share no domain: by its own anti-affinity, and by theirs."""
-        nominees = self._nominees(ties.priority)
+        nominees = self._expected(ties.priority)
         for term in ties.shape.rules.repels:
             selected = [seat for seat in nominees if self.selects(term, seat[0])]
             yield term, self.by_domain(self._residents(term) + selected, term.key)
@@ -190,6 +196,18 @@ class Neighbours:
                         return Clash("topology spread", (own[0], other, key) if other else None)
         return None
 
+    def _is_accompanied(
+        self, terms: Sequence[Term], names: Sequence[str], plan: Sequence[tuple[Pod, str]]
+    ) -> bool:
+        """By placed pods that meet the terms, or if there are none, by the plan's own."""
+        if terms and not (domains := self.attractive_domains(terms)):
+            mates = [seat for seat in plan if self.is_attractive(terms, seat[0])]
+            domains = {term.key: self.by_domain(mates, term.key) for term in terms}
+        return all(self.value(name, term.key) in domains[term.key] for term in terms for name in names)
+
+    def usable(self, selector: str) -> set[str]:
+        return set(self._mirror.selected(selector, ready=True))
+
     def clash(self, plan: Sequence[tuple[Pod, str]]) -> Clash | None:
         nodes = defaultdict(list)
         for ties, (_, node) in zip(self.ties([pod for pod, _ in plan]), plan, strict=True):
@@ -199,9 +217,8 @@ class Neighbours:
             for term, domains in self.rivals(ties):
                 if any(self.value(name, term.key) in domains for name in names):
                     return Clash(term.cause)
-            for key, domains in self.attractive_domains(ties.shape.rules.attracts).items():
-                if any(self.value(name, key) not in domains for name in names):
-                    return Clash("pod affinity")
+            if not self._is_accompanied(ties.shape.rules.attracts, names, plan):
+                return Clash("pod affinity")
             if not self.crowded(ties, arriving).isdisjoint(names):
                 return Clash("nominated pods")
         return self._clash_within(plan) or self._clash_of_spread(plan)

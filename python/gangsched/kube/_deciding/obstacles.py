@@ -65,7 +65,11 @@ def _tasks_first(roll: Roll, pods: list[Pod]) -> list[Pod]:
 
 
 def least_of(roll: Roll) -> int:
-    return max(roll.lacking, _short_tasks(roll, []).total() if not roll.bound else 0, 1)
+    """A Job whose pods come in waves starts each wave whole."""
+    if roll.bound:
+        return max(roll.lacking, 1)
+    wave = max(len(roll.waiting), sum(each.wanted for each in roll.controllers.values() if each.succeeded))
+    return max(roll.lacking, _short_tasks(roll, []).total(), min(roll.minimum or 1, wave), 1)
 
 
 def team_of(roll: Roll, config: Config) -> str | None:

@@ -37,7 +37,10 @@ class Progress:
         pods = roll.held + roll.ended
         failed = [pod for pod in pods if pod.failed or pod in roll.lost]
         replacements = [pod for pod in pods if pod.created > began]
-        if len(failed) > len(replacements):
+        is_content = all(pod.controller in roll.controllers for pod in failed) and not (
+            roll.waiting or roll.awaited()
+        )
+        if len(failed) > len(replacements) and not (is_content and all(pod.ended for pod in failed)):
             progress.harmed = True
             progress.vacancies = {
                 pod.uid: (pod, pod.node) for pod in sorted(failed, key=lambda pod: pod.created)

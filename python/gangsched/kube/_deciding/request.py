@@ -1,9 +1,9 @@
 """What to ask the scheduler for, so that its answer is right for a gang's waiting pods."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from gangsched._model.selectors import repels
 from gangsched.kube._deciding import spread
@@ -110,9 +110,11 @@ class Drafting:
                 for member in alike:
                     member.spreads += (term.key,) * neighbours.selects(term, member.pod)
 
-    def _room(self, pod: Pod, key: str, value: str) -> int:
+    def _room(self, pod: Pod, usable: Callable[[], set[str]], key: str, value: str) -> int:
         store, tolerations = self._store, pod.shape.tolerations
-        nodes = (node for node in store.domains(key)[value] if not repels(node.taints, tolerations))
+        nodes = (
+            n for n in store.domains(key)[value] if n.name in usable() and not repels(n.taints, tolerations)
+        )
         return sum(copies(pod.requests, node, store.on_node(node.name).values()) for node in nodes)
 
     def _spread(self, members: Sequence[Member]) -> bool:
@@ -126,7 +128,8 @@ class Drafting:
             counted = dict.fromkeys(m for m in own if self._neighbours.is_counted(rule, m.pod))
             spread.keep_out([member for member in own if member not in counted], rule, counts, domains(key))
             if counted:
-                room_in = partial(self._room, own[0].pod, key)
+                usable = cache(partial(self._neighbours.usable, both(*own[0].selectors)))
+                room_in = partial(self._room, own[0].pod, usable, key)
                 exact |= spread.share_out(list(counted), rule, counts, domains(key), room_in)
         return exact
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gangsched._cluster.cluster import Cluster
+from gangsched._core import NodeSet
 from gangsched._model.reservation import Reservation
 from gangsched._scheduler.scheduler import Scheduler
 from gangsched.kube._deciding.levels import Levels
@@ -28,11 +29,18 @@ class Setup:
             default_estimate=config.default_estimate or DISTANT,
             **rules,
         )
+        self._spares = NodeSet()
         self.mirror = Mirror(store, self.scheduler, levels)
 
     def estimate_in_queue(self, own: float | None) -> float:
         """A gang with no estimate must not seem to end before that distant future."""
         return own or self.config.default_estimate or 2 * DISTANT
+
+    def note_spares(self) -> None:
+        """A spread is shared out over the nodes that are not spares."""
+        if self.config.spares and (spares := self.scheduler.cluster.health["spare"]) != self._spares:
+            self._spares = spares
+            self._store.revision += 1
 
     def update_nodes(self, names: set[str]) -> None:
         if not self.mirror.update_nodes(names):

@@ -1,9 +1,8 @@
 """Which of a gang's pods must share a domain: by their PodGroup, by their PodSet, and in slices."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gangsched._model.node import Node
 from gangsched.kube._deciding.levels import Levels
 from gangsched.kube._deciding.members import Member, grouped
 from gangsched.kube._deciding.roll import Roll
@@ -51,6 +50,10 @@ def keys_asked(pods: Sequence[Pod], group: Group | None, store: Store) -> Iterat
             )
 
 
+def _slice_of(pod: Pod, size: int) -> tuple[int, int]:
+    return pod.rank[0], pod.rank[1] // size
+
+
 class Anchors:
     """Keeps new members in the domains of those that are bound."""
 
@@ -70,15 +73,20 @@ class Anchors:
     def _slice(self, members: Sequence[Member], key: str, size: int) -> None:
         """The slices that have lost members are filled first."""
         topology = members[0].pod.shape.topology
-        placed: dict[str, list[Node]] = defaultdict(list)
-        for pod, node in sorted(self._bound, key=lambda seat: seat[0].rank):
-            if pod.shape.topology == topology:
-                placed[self._levels.narrow(key, node)].append(node)
-        waiting = iter(sorted(members, key=lambda member: (not member.needed, member.pod.rank)))
-        for selector, nodes in placed.items():
-            for _, member in zip(range(-len(nodes) % size), waiting, strict=False):
-                member.narrow(selector)
-        for member in waiting:
+        bound = sorted(
+            (seat for seat in self._bound if seat[0].shape.topology == topology), key=lambda s: s[0].rank
+        )
+        homes = {_slice_of(pod, size): self._levels.narrow(key, node) for pod, node in bound}
+        placed = Counter(self._levels.narrow(key, node) for _, node in bound)
+        holes = +Counter({selector: -count % size for selector, count in placed.items()})
+        for member in sorted(
+            members, key=lambda m: (not m.needed, _slice_of(m.pod, size) not in homes, m.pod.rank)
+        ):
+            if holes:
+                home = homes.get(_slice_of(member.pod, size), "")
+                member.narrow(selector := home if home in holes else next(iter(holes)))
+                holes -= Counter([selector])
+                continue
             member.narrow(self._levels.narrow(key))
             member.segment = key, size
 

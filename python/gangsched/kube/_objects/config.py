@@ -144,7 +144,7 @@ def read_config(data: Mapping[str, str]) -> Config:
     for name, given in document.teams.items():
         with _at(f"team {name!r}"):
             team = convert(given or {}, _Team, strict=False)
-            quotas[name] = _quota(team)
+            quotas[_checks.text("its name", name)] = _quota(team)
             if shared := homes.keys() & team.namespaces:
                 raise ValueError(
                     f"the namespace {min(shared)} is already that of team {homes[min(shared)]!r}"
@@ -152,7 +152,7 @@ def read_config(data: Mapping[str, str]) -> Config:
             homes |= dict.fromkeys(team.namespaces, name)
     for name, given in document.reservations.items():
         with _at(f"reservation {name!r}"):
-            windows[name] = _window(convert(given, _Window), quotas)
+            windows[_checks.text("its name", name)] = _window(convert(given, _Window), quotas)
     with _at("defaultEstimate"):
         estimate = None if document.default_estimate is None else duration(document.default_estimate)
     return Config(

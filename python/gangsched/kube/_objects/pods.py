@@ -67,6 +67,7 @@ class Pod:
     running: bool = False
     succeeded: bool = False
     failed: bool = False  # Or was disrupted, as opposed to having been deleted by its owner.
+    failures: int = 0  # Of its forerunners, as its Job counts them for its index.
     gated: bool = False  # By others.
     controller: str | None = None  # The uid of what would recreate it.
     claims: tuple[str, ...] = ()
@@ -227,6 +228,7 @@ def _read_own(pod: Pod, item: Object, settings: Settings) -> None:
     pod.failed = not pod.succeeded and (
         is_true(item, "DisruptionTarget") or (phase == "Failed" and not pod.terminating)
     )
+    pod.failures = conventions.whole_number(given.get("batch.kubernetes.io/job-index-failure-count", "")) or 0
     pod.gated = any(settings.mode == "bind" or gate != settings.gate for gate in _gates(item))
     owners = metadata.get("ownerReferences") or ()
     pod.controller = next((sys.intern(owner["uid"]) for owner in owners if owner.get("controller")), None)

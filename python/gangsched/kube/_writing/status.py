@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from gangsched.kube._api import MERGE, UNREACHABLE, Api, log, timestamp
 from gangsched.kube._objects.config import LAST_GOOD, ConfigMap
 from gangsched.kube._objects.conventions import GangKey
 from gangsched.kube._objects.fields import Object
-from gangsched.kube._objects.pods import Pod
+from gangsched.kube._objects.pods import PLAN_ANNOTATION, PlanRecord, Pod
 from gangsched.kube._objects.store import Store
 from gangsched.kube._settings import Settings
 
@@ -73,6 +75,12 @@ class Reporter:
     def keep_config(self, config: ConfigMap, text: str) -> None:
         body = {"metadata": {"uid": config.uid, "annotations": {LAST_GOOD: text}}}
         self._enqueue(MERGE, f"/api/v1/namespaces/{config.namespace}/configmaps/{config.name}", body)
+
+    def keep_plan(self, pod: Pod, plan: PlanRecord) -> None:
+        body = {
+            "metadata": {"uid": pod.uid, "annotations": {PLAN_ANNOTATION: msgspec.json.encode(plan).decode()}}
+        }
+        self._enqueue(MERGE, f"{pod.path}/status", body)
 
     def tell(self, subject: Pod | ConfigMap, reason: str, message: str, *, warning: bool = False) -> None:
         """One Event. For a gang, it is on one of the pods."""
