@@ -103,6 +103,7 @@ nav:
           - Comparisons and reports: reference/comparisons.md
           - Kubernetes: reference/kubernetes.md
           - Fan-out model: reference/fanout.md
+          - Watches and audit logs: reference/watches.md
           - Storm model: reference/storms.md
           - Capacity model: reference/capacity.md
       - Limits and guarantees: reference/limits.md

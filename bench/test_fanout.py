@@ -61,3 +61,40 @@ def test_numpy(measure, mode):
     result = ours(mode)()
     assert result.by_node.bytes.tolist() == received.tolist()
     assert result.bytes == received.sum()
+
+
+def watched(nodes, kinds):
+    """A million starts and ends of pods, heartbeats and status reports, with one node's leave and join in 500."""
+    rng, index = np.random.default_rng(0), np.arange(EVENTS)
+    kind = rng.choice(["pod_start", "pod_end", "heartbeat", "status_report"], EVENTS)
+    node = rng.integers(0, nodes, EVENTS)
+    kind[::1000], kind[1::1000], node[1::1000] = "leave", "join", node[::1000]
+    changes = fanout.Changes(index / 1000, node, kind)
+    watches = [
+        fanout.Watch(
+            ("pods", "nodes", "leases", "events")[i % 4],
+            range(i, nodes),
+            ("all", "own_node", "namespace=default")[i % 3],
+            relays=5 * (i % 7 == 6),
+            relist_seconds=600 if i % 5 == 4 else None,
+        )
+        for i in range(kinds)
+    ]
+    return lambda: fanout.count([], changes, nodes=nodes, watches=watches).watches
+
+
+# The work, its nodes and kinds of watcher, and the peer: itself, with less to count.
+GROWTH = [
+    ("watches, 20 kinds", NODES, 20, None, None),
+    ("watches, 20 kinds", NODES, 1, "one kind", 1 / 3),
+    ("watches, 75,000 nodes", 10 * NODES, 20, None, None),
+    ("watches, 75,000 nodes", NODES, 20, "7,500 nodes", 1 / 2),
+]
+
+
+@pytest.mark.parametrize(("work", "nodes", "kinds", "peer", "target"), GROWTH)
+def test_watches(measure, work, nodes, kinds, peer, target):
+    run = watched(nodes, kinds)
+    result = measure(work, run, count=EVENTS, unit="change", peer=peer, target=target, rounds=20)
+    assert result.by_node.bytes.sum() == result.delivered_bytes > 0
+    assert result.by_server.bytes.sum() == result.bytes

@@ -71,9 +71,12 @@ async def burst(plane, size):
     return statuses[429] / size
 
 
+def modelled(size, rate):
+    return Storm(0, joining=size, servers=1, coefficients=KNOWN | {"requests_per_second": rate})
+
+
 def predict(size, rate):
-    storm = Storm(0, joining=size, servers=1, coefficients=KNOWN | {"requests_per_second": rate})
-    return storm.run(size / SENT_PER_SECOND).refused_share
+    return modelled(size, rate).run(size / SENT_PER_SECOND).refused_share
 
 
 def test_the_429_share_of_a_burst(tmp_path, accuracy):
@@ -85,5 +88,7 @@ def test_the_429_share_of_a_burst(tmp_path, accuracy):
     rates = np.geomspace(20, SENT_PER_SECOND, 400)
     rate = min(rates, key=lambda rate: abs(predict(CALIBRATION, rate) - measured[CALIBRATION]))
     for size, share in measured.items():
-        note = f"fitted: {rate:.0f} requests a second" if size == CALIBRATION else ""
+        low, high = modelled(size, rate).refused_range(size / SENT_PER_SECOND)
+        note = f"{low:.1%} to {high:.1%} {'holds' if low <= share <= high else 'MISSES'} it"
+        note = f"fitted: {rate:.0f} requests a second" if size == CALIBRATION else note
         accuracy(f"429 share of {size:,} registrations", predict(size, rate), share, share=True, note=note)

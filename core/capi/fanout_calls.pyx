@@ -2,8 +2,8 @@
 
 from gangsched_api cimport (
     GANGSCHED_BY_NODE, GANGSCHED_BY_SERVER, GANGSCHED_BY_SERVICE, GANGSCHED_DELIVERED, GANGSCHED_FAILED,
-    GANGSCHED_FIRST_LISTS, GANGSCHED_OK, GANGSCHED_OVER_TIME, GANGSCHED_SENT, GANGSCHED_WATCH_EVENTS, gangsched_fanout,
-    gangsched_traffic,
+    GANGSCHED_FIRST_LISTS, GANGSCHED_OK, GANGSCHED_OVER_TIME, GANGSCHED_SENT, GANGSCHED_WATCH_EVENTS,
+    GANGSCHED_OTHER_EVENTS, GANGSCHED_OTHER_LISTS, gangsched_fanout, gangsched_traffic,
 )
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, int64_t
@@ -14,9 +14,11 @@ from gangsched._core.capi.status cimport Attempt, attempt, check_array, invalid,
 from gangsched._core.support.lock cimport Lock, leave
 from gangsched._core.support.memory cimport zeroed
 from gangsched._core.watch.fanout cimport (
-    BAD_KIND, BAD_NODE, BAD_SERVICE, BAD_TIME, COUNTED, NODE_ABSENT, NODE_PRESENT, POD_PRESENT, Columns, Count, Fanout,
-    Interval, Ledger, Settings, fanout_changes, fanout_finish, fanout_free,
+    BAD_KIND, BAD_NODE, BAD_SERVER, BAD_SERVICE, BAD_TIME, BAD_WORKLOAD, COUNTED, NEEDLESS_SERVICE, NODE_ABSENT,
+    NODE_PRESENT, POD_PRESENT, TOO_MANY_INTERVALS, Columns, Fanout, Settings, fanout_changes, fanout_finish,
+    fanout_free,
 )
+from gangsched._core.watch.ledger cimport Count, Interval, Ledger
 
 cdef object checked_stream
 
@@ -46,10 +48,10 @@ cdef gangsched_fanout* open_stream(services, void* options) except NULL:
         raise ValueError("services is NULL")
     given = None if options == NULL else <object>options
     sets, absent, fields = checked_stream(services, {} if given is None else given)
-    cdef Settings settings = dict(fields, services=len(sets))
+    cdef Settings settings = dict(fields, services=len(sets), watches=len(fields["watches"]))
     cdef Stream* stream = <Stream*>zeroed(sizeof(Stream))
     try:
-        start(&stream.fanout, &settings, absent, sets)
+        start(&stream.fanout, &settings, absent, sets, fields["watches"])
     except BaseException:
         close(<gangsched_fanout*>stream)
         raise
@@ -59,7 +61,7 @@ cdef gangsched_fanout* open_stream(services, void* options) except NULL:
 cdef inline int check_whole(const Stream* stream) noexcept nogil:
     if stream.broken:
         return with_reason(GANGSCHED_FAILED, "memory ran out earlier, so this count is lost")
-    if stream.fanout.overflowed:
+    if stream.fanout.overflowed or stream.fanout.watches.overflowed:
         return with_reason(GANGSCHED_FAILED, "the traffic passes 2**63 bytes, which is too much to count")
     return GANGSCHED_OK
 
@@ -73,6 +75,14 @@ cdef int refuse(const Change* change) noexcept nogil:
         return invalid("unknown node %lld", change.node)
     if change.verdict == BAD_SERVICE:
         return invalid("unknown service %lld", change.service)
+    if change.verdict == BAD_WORKLOAD:
+        return invalid("unknown workload %lld", change.service)
+    if change.verdict == BAD_SERVER:
+        return invalid("unknown server %lld", change.node)
+    if change.verdict == NEEDLESS_SERVICE:
+        return invalid("this kind of change takes GANGSCHED_WHOLE_NODE, not service %lld", change.service)
+    if change.verdict == TOO_MANY_INTERVALS:
+        return invalid("with steady writes or relists, a stream may span 10 million intervals", 0)
     if change.verdict == NODE_PRESENT:
         return invalid("node %lld joins, but is already there; name it in absent if it starts away", change.node)
     if change.verdict == NODE_ABSENT:
@@ -131,7 +141,7 @@ cdef int write_part(
     if part == GANGSCHED_DELIVERED:
         counts = &ledger.delivered
     elif part == GANGSCHED_BY_SERVICE:
-        counts, length = ledger.by_service, settings.services
+        counts, length = ledger.by_service, ledger.services
     elif part == GANGSCHED_OVER_TIME:
         length = ledger.interval_count
     elif part == GANGSCHED_BY_NODE:
@@ -156,12 +166,14 @@ cdef int read(
     gangsched_fanout* fanout, int ledger, int part, gangsched_traffic* out, int64_t capacity, int64_t* count
 ) noexcept nogil:
     cdef Stream* stream = <Stream*>fanout
-    if ledger != GANGSCHED_WATCH_EVENTS and ledger != GANGSCHED_FIRST_LISTS:
+    if ledger not in (GANGSCHED_WATCH_EVENTS, GANGSCHED_FIRST_LISTS, GANGSCHED_OTHER_EVENTS, GANGSCHED_OTHER_LISTS):
         return invalid("there is no ledger %lld", ledger)
     cdef int status = invalid("fanout is NULL", 0) if stream == NULL else take(&stream.lock, False)
     if status:
         return status
     cdef const Ledger* chosen = &stream.fanout.lists if ledger == GANGSCHED_FIRST_LISTS else &stream.fanout.writes
+    if ledger >= GANGSCHED_OTHER_EVENTS:
+        chosen = &stream.fanout.watches.lists if ledger == GANGSCHED_OTHER_LISTS else &stream.fanout.watches.writes
     status = check_whole(stream) or write_part(stream, chosen, part, out, capacity, count)
     leave(&stream.lock)
     return status

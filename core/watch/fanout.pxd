@@ -1,22 +1,35 @@
-# Counts what a stream of changes costs the watchers of some services.
+# Counts what a stream of changes costs the watchers of some services, and through `watches`, those of other kinds.
 #
 # Every watcher of a service gets the same bytes, so a write only adds to the service's running total for
 # one watcher. A node is debited that total when it starts to watch, and credited when it stops: `by_node`
 # and `by_server` are right only after `fanout_finish`.
 #
-# Call `fanout_init`, then `fanout_add_service` for each service, `fanout_changes` for the changes in order
-# of time, `fanout_finish` once, and `fanout_free`. After an exception, only `fanout_free` may be called.
+# Call `fanout_init`, then `fanout_add_service` for each service and `watches_add` for each watch,
+# `fanout_changes` for the changes in order of time, `fanout_finish` once,
+# and `fanout_free`. After an exception, only `fanout_free` may be called.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 
 from gangsched._core.support.interrupt cimport Patience
 from gangsched._core.watch.endpoint_slices cimport Packing
+from gangsched._core.watch.ledger cimport Count, Ledger
+from gangsched._core.watch.watches cimport Watches
 
 cdef enum Kind:
     JOIN
     LEAVE
     BECOME_UNREADY
     BECOME_READY
+    HEARTBEAT = 32  # From here on, no service is written.
+    STATUS_REPORT
+    POD_START  # These two have a workload in place of a service.
+    POD_END
+    SERVER_LOSS  # It has a server in place of a node.
+
+# A watch's table has the slots of the four kinds above, these two, and then a start and an end for each workload.
+cdef enum:
+    HEARTBEAT_SLOT = 4
+    POD_SLOTS = 6
 
 # A refused change has no effect.
 cdef enum Status:
@@ -29,6 +42,10 @@ cdef enum Status:
     NODE_ABSENT
     POD_PRESENT
     POD_ABSENT
+    BAD_WORKLOAD
+    BAD_SERVER
+    NEEDLESS_SERVICE
+    TOO_MANY_INTERVALS
     TOO_MANY_BYTES  # From `fanout_finish`: a total passed 63 bits, and the counts mean nothing.
 
 cdef enum:
@@ -37,6 +54,8 @@ cdef enum:
 ctypedef struct Settings:
     int nodes  # 0 to MAX_NODES.
     int services
+    int watches
+    int workloads  # At least 1.
     int servers  # At least 1.
     int relays  # With 0, nodes watch the API servers themselves.
     bint sliced
@@ -52,24 +71,6 @@ ctypedef struct Columns:
     const int8_t* kind
     const int32_t* node
     const int32_t* service
-
-ctypedef struct Count:
-    int64_t events
-    int64_t bytes
-
-ctypedef struct Interval:
-    double start
-    Count sent
-
-# `delivered` and `by_node` are what nodes receive. The rest is what API servers send.
-ctypedef struct Ledger:
-    Count sent
-    Count delivered
-    Count* by_service
-    Count* by_node
-    Count* by_server
-    Interval* intervals  # Only those in which something was sent.
-    Py_ssize_t interval_count, interval_capacity
 
 ctypedef struct Service:
     Packing packing  # An endpoint has the number of its node.
@@ -96,6 +97,7 @@ ctypedef struct Fanout:
     Patience* patience  # Or NULL, where an interrupt would lose a count that cannot be made again.
     Ledger writes
     Ledger lists
+    Watches watches
 
 # `fanout` starts zeroed. All bitmaps have `words_for(settings.nodes)` words, and are copied.
 cdef int fanout_init(Fanout* fanout, const Settings* settings, const uint64_t* absent) except -1 nogil

@@ -1,15 +1,20 @@
 """Who receives each write, and when."""
 
-from libc.math cimport INFINITY, floor, isfinite
+from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from gangsched._core.bitmap.simd.kernels cimport clear_bit, has_bit, set_bit, words_for
 from gangsched._core.support.interrupt cimport step_patiently
-from gangsched._core.support.memory cimport reserve, zeroed
+from gangsched._core.support.memory cimport zeroed
 from gangsched._core.watch.endpoint_slices cimport (
     PRESENT, UNREADY, Objects, packing_free, packing_init, packing_objects, packing_set, packing_sync,
+)
+from gangsched._core.watch.ledger cimport add, add_sent, interval_start, ledger_free, ledger_init
+from gangsched._core.watch.watches cimport (
+    is_too_late, other_server, watches_finish, watches_free, watches_init, watches_join, watches_leave,
+    watches_lose_server, watches_move_to, watches_note,
 )
 
 
@@ -21,25 +26,12 @@ cdef enum:  # A node's flags.
     UP = 1
     WATCHING = 2
     JOINED = 4  # It is in `joined`.
+    NOT_READY = 8  # Kept only for the watches.
 
 
 cdef inline int allow_interrupt(Fanout* fanout) except -1 nogil:
     """Before each piece of work that visits every service or every node."""
     return step_patiently(fanout.patience) if fanout.patience != NULL else 0
-
-
-cdef int ledger_init(Ledger* ledger, const Settings* settings) except -1 nogil:
-    ledger.by_service = <Count*>zeroed(settings.services * sizeof(Count))
-    ledger.by_node = <Count*>zeroed(settings.nodes * sizeof(Count))
-    ledger.by_server = <Count*>zeroed(settings.servers * sizeof(Count))
-    return 0
-
-
-cdef void ledger_free(Ledger* ledger) noexcept nogil:
-    free(ledger.by_service)
-    free(ledger.by_node)
-    free(ledger.by_server)
-    free(ledger.intervals)
 
 
 cdef int fanout_init(Fanout* fanout, const Settings* settings, const uint64_t* absent) except -1 nogil:
@@ -50,8 +42,13 @@ cdef int fanout_init(Fanout* fanout, const Settings* settings, const uint64_t* a
     fanout.waiting = <int32_t*>zeroed(settings.services * sizeof(int32_t))
     fanout.joined = <int32_t*>zeroed(settings.nodes * sizeof(int32_t))
     fanout.nodes = <uint8_t*>zeroed(settings.nodes)
-    ledger_init(&fanout.writes, settings)
-    ledger_init(&fanout.lists, settings)
+    ledger_init(&fanout.writes, settings.services, settings.nodes, settings.servers)
+    ledger_init(&fanout.lists, settings.services, settings.nodes, settings.servers)
+    fanout.watches.patience = fanout.patience
+    watches_init(
+        &fanout.watches, settings.watches, POD_SLOTS + 2 * settings.workloads, settings.nodes, settings.servers,
+        settings.interval_seconds, absent,
+    )
     for node in range(settings.nodes):
         fanout.nodes[node] = 0 if has_bit(absent, node) else UP | WATCHING
     return 0
@@ -92,11 +89,7 @@ cdef void fanout_free(Fanout* fanout) noexcept nogil:
     free(fanout.nodes)
     ledger_free(&fanout.writes)
     ledger_free(&fanout.lists)
-
-
-cdef inline void add(Count* total, Count count, int64_t times) noexcept nogil:
-    total.events += count.events * times
-    total.bytes += count.bytes * times
+    watches_free(&fanout.watches)
 
 
 cdef inline int watch(Fanout* fanout, Service* service, int node, int step) noexcept nogil:
@@ -120,21 +113,12 @@ cdef inline int record(
 ) except -1 nogil:
     """Returns whether it was counted. No other sum of bytes exceeds `delivered`, so only that is checked."""
     cdef int64_t total
-    cdef double start = floor(time / fanout.settings.interval_seconds) * fanout.settings.interval_seconds
-    cdef Py_ssize_t known = ledger.interval_count
     if multiply_overflows(count.bytes, nodes, &total) or add_overflows(ledger.delivered.bytes, total, &total):
         fanout.overflowed = True
         return False
     add(&ledger.delivered, count, nodes)
-    if watches == 0:
-        return True
-    if known == 0 or ledger.intervals[known - 1].start != start:
-        reserve(&ledger.intervals, &ledger.interval_capacity, known + 1, sizeof(Interval))
-        ledger.intervals[known].start = start
-        ledger.interval_count += 1
-    add(&ledger.intervals[ledger.interval_count - 1].sent, count, watches)
-    add(&ledger.by_service[service], count, watches)
-    add(&ledger.sent, count, watches)
+    if watches:
+        add_sent(ledger, service, interval_start(time, fanout.settings.interval_seconds), count, watches)
     return True
 
 
@@ -176,6 +160,31 @@ cdef int list_and_watch(Fanout* fanout, int node) except -1 nogil:
                 if server >= 0:
                     add(&fanout.lists.by_server[server], count, 1)
     return 0
+
+
+cdef int lose_server(Fanout* fanout, int lost) except -1 nogil:
+    """Its clients, which are nodes or else relays, list from the other servers. Then it is back."""
+    cdef const Settings* settings = &fanout.settings
+    cdef int index, client, server, watching
+    cdef Service* service
+    cdef Count count
+    for index in range(fanout.added):
+        allow_interrupt(fanout)
+        service, client = &fanout.services[index], lost
+        count.events, count.bytes = 1, size_of(settings, packing_objects(&service.packing))
+        while client < (settings.relays or settings.nodes):
+            if settings.relays:
+                watching = service.behind[client]
+            else:
+                watching = has_bit(service.watchers, client) if fanout.nodes[client] & WATCHING else 0
+            if watching:
+                server = other_server(lost, client // settings.servers, settings.servers)
+                if record(fanout, &fanout.lists, index, fanout.now, count, 1, not settings.relays):
+                    add(&fanout.lists.by_server[server], count, 1)
+                    if not settings.relays:
+                        add(&fanout.lists.by_node[client], count, 1)
+            client += settings.servers
+    return watches_lose_server(&fanout.watches, lost)
 
 
 cdef void stop_watching(Fanout* fanout, int node) noexcept nogil:
@@ -220,9 +229,25 @@ cdef inline int change_pod(Fanout* fanout, int index, int node, int kind) except
     return 0
 
 
+cdef int tell_watches(Fanout* fanout, int node, int kind) except -1 nogil:
+    """A node hears of its own join, but not of its own leave."""
+    cdef bint was_ready = not fanout.nodes[node] & NOT_READY
+    if kind == JOIN:
+        watches_join(&fanout.watches, node)
+    elif kind == LEAVE:
+        watches_leave(&fanout.watches, node)
+    elif was_ready == (kind == BECOME_READY):
+        return 0
+    fanout.nodes[node] = fanout.nodes[node] & ~NOT_READY | NOT_READY * (kind == BECOME_UNREADY)
+    watches_note(&fanout.watches, kind, node, kind != LEAVE)
+    return 0
+
+
 cdef int change_node(Fanout* fanout, int node, int kind) except -1 nogil:
     cdef int index
     allow_interrupt(fanout)
+    if fanout.watches.count:
+        tell_watches(fanout, node, kind)
     if kind == LEAVE:
         stop_watching(fanout, node)
         fanout.nodes[node] &= ~UP
@@ -237,11 +262,34 @@ cdef int change_node(Fanout* fanout, int node, int kind) except -1 nogil:
     return 0
 
 
+cdef inline Status judge_for_watches(const Fanout* fanout, int kind, int node, int workload) noexcept nogil:
+    if not <int>HEARTBEAT <= kind <= <int>SERVER_LOSS:
+        return BAD_KIND
+    if kind != POD_START and kind != POD_END:
+        if workload != WHOLE_NODE:
+            return NEEDLESS_SERVICE
+    elif not WHOLE_NODE <= workload < fanout.settings.workloads:
+        return BAD_WORKLOAD
+    if kind == SERVER_LOSS:
+        return COUNTED if 0 <= node < fanout.settings.servers else BAD_SERVER
+    if not 0 <= node < fanout.settings.nodes:
+        return BAD_NODE
+    return COUNTED if fanout.nodes[node] & UP or kind == POD_END else NODE_ABSENT
+
+
+cdef inline int change_for_watches(Fanout* fanout, int kind, int node, int workload) except -1 nogil:
+    if kind == SERVER_LOSS:
+        return lose_server(fanout, node)
+    cdef int slot = HEARTBEAT_SLOT + kind - HEARTBEAT + 2 * max(workload, 0)
+    watches_note(&fanout.watches, slot, node, fanout.nodes[node] & UP)
+    return 0
+
+
 cdef inline Status judge(const Fanout* fanout, double time, int kind, int node, int service) noexcept nogil:
     if not (time >= fanout.now and isfinite(time + fanout.settings.batch_seconds)):
         return BAD_TIME
     if not 0 <= kind <= <int>BECOME_READY:  # Compared as a Kind, it would be unsigned.
-        return BAD_KIND
+        return judge_for_watches(fanout, kind, node, service)
     if not 0 <= node < fanout.settings.nodes:
         return BAD_NODE
     if not WHOLE_NODE <= service < fanout.added:
@@ -259,8 +307,15 @@ cdef inline int change(Fanout* fanout, double time, int kind, int node, int serv
     cdef Status status = judge(fanout, time, kind, node, service)
     if status != COUNTED:
         return status
+    if fanout.watches.count:
+        if is_too_late(&fanout.watches, time):
+            return TOO_MANY_INTERVALS
+        watches_move_to(&fanout.watches, time)
     if time > fanout.now:
         advance(fanout, time)
+    if kind >= HEARTBEAT:
+        change_for_watches(fanout, kind, node, service)
+        return COUNTED
     if service == WHOLE_NODE:
         change_node(fanout, node, kind)
         return COUNTED
@@ -287,7 +342,9 @@ cdef int fanout_changes(Fanout* fanout, Columns rows, Py_ssize_t* row, Py_ssize_
 cdef int fanout_finish(Fanout* fanout) except -1 nogil:
     cdef int node
     advance(fanout, INFINITY)
-    for node in range(fanout.settings.nodes):
+    for node in range(fanout.settings.nodes if fanout.added else 0):
         allow_interrupt(fanout)
         stop_watching(fanout, node)
-    return TOO_MANY_BYTES if fanout.overflowed else COUNTED
+    if fanout.watches.count:
+        watches_finish(&fanout.watches)
+    return TOO_MANY_BYTES if fanout.overflowed or fanout.watches.overflowed else COUNTED

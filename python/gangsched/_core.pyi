@@ -340,7 +340,9 @@ def count_stream(
     endpoint_bytes: int,
     batch_seconds: float,
     interval_seconds: float,
-) -> tuple[dict[str, Any], dict[str, Any], list[NDArray[np.int64]]]: ...
+    watches: tuple[tuple[NodeSet, dict[str, Any], NDArray[np.void]], ...] = (),
+    workloads: int = 1,
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], dict[str, Any], list[NDArray[np.int64]]]: ...
 
 CLIENT: np.dtype[np.void]
 

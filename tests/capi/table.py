@@ -42,8 +42,9 @@ def structure(name):
 
 def constants():
     for body in re.findall(r"enum \{(.*?)\}", HEADER, re.S):
-        for index, (name, value) in enumerate(re.findall(r"GANGSCHED_(\w+)(?: = (-?\d+))?", body)):
-            yield name, int(value or index)
+        value = -1
+        for name, given in re.findall(r"GANGSCHED_(\w+)(?: = (-?\d+))?", body):
+            yield name, (value := int(given or value + 1))
 
 
 C = SimpleNamespace(**dict(constants()))

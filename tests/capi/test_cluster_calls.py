@@ -57,7 +57,7 @@ def test_it_places_as_python_does_while_nodes_come_and_go(policy):
 
 def test_handles_are_made_once():
     cluster = gs.Cluster.uniform(4)
-    assert api.version == 3
+    assert api.version == 4
     assert (
         handles(cluster, gs.Gang(2))
         == handles(cluster, gs.Gang(2), None)

@@ -130,3 +130,24 @@ def test_a_count_that_overflows_gives_no_figures(opened):
     handle = opened([fanout.Service(everyone, everyone)], mode="endpoints", sizes=sizes)
     assert {api.fanout_change(handle, node, C.UNREADY, node, -1) for node in range(1000)} == {C.OK, C.FAILED}
     refused(api.fanout_read(handle, 0, C.SENT, (Traffic * 1)(), 1, byref(c_int64())), "2**63", C.FAILED)
+
+
+def test_it_counts_watches_as_python_does(opened):
+    watches = [
+        fanout.Watch("pods", range(250)),
+        fanout.Watch("nodes", range(250), "own_node", relist_seconds=2),
+    ]
+    options = {"absent": [249], "watches": watches, "workloads": [{}, {"namespace": "ml"}]}
+    more = [(13, 7, "pod_start", 1), (13, 7, "heartbeat", -1), (14, 8, "status_report", -1)]
+    rows = [*ROWS, *more, (15, 2, "server_loss", -1), (16, 7, "pod_end", 1)]
+    handle = opened(**options)
+    result = fanout.count(SERVICES, fanout.Changes(*zip(*rows, strict=True)), **options).watches
+    for time, node, kind, service in rows:
+        ok(api.fanout_change(handle, time, getattr(C, kind.upper()), node, service))
+    ok(api.fanout_finish(handle))
+    for ledger, traffic in [(C.OTHER_EVENTS, result), (C.OTHER_LISTS, result.lists)]:
+        assert read(handle, C.SENT, ledger) == [(traffic.events, traffic.bytes)] != [(0, 0)]
+        for name in ("by_service", "by_node", "by_server", "over_time"):
+            counts = getattr(traffic, name)
+            expected = list(zip(counts.events, counts.bytes, strict=True))
+            assert read(handle, getattr(C, name.upper()), ledger) == expected

@@ -4,6 +4,8 @@ import itertools
 import math
 from collections import defaultdict
 
+FOR_WATCHES = ("heartbeat", "status_report", "pod_start", "pod_end", "server_loss")
+
 
 class Refused(Exception):
     """A change that cannot happen. Its argument is the row."""
@@ -116,11 +118,28 @@ class Model:
             controller.due = time + self.batch if controller.due is None else controller.due
 
     def possible(self, node, kind, service):
+        if kind == "server_loss":
+            return service < 0 and node < self.servers
+        if kind in FOR_WATCHES:
+            return (service < 0 or kind.startswith("pod_")) and (node in self.up or kind == "pod_end")
         if service < 0:
             return (node in self.up) != (kind == "join")
         return node in self.up and (node in self.members[service]) != (kind == "join")
 
+    def lose(self, time, lost):
+        others = [(lost + i) % self.servers for i in range(1, self.servers)] or [lost]
+        for service, controller in enumerate(self.controllers):
+            size = sum(self.base + self.each * endpoints for endpoints in controller.objects())
+            for client in (client for client in self.clients(service) if client % self.servers == lost):
+                self.lists.send(service, others[client // self.servers % len(others)], time, size)
+                if not self.relays:
+                    self.lists.add("by_node", client, size)
+
     def change(self, time, node, kind, service):
+        if kind == "server_loss":
+            self.lose(time, node)
+        if kind in FOR_WATCHES:
+            return
         if service >= 0:
             self.change_pod(self.controllers[service], time, node, kind)
             self.members[service] ^= {node} if kind in ("join", "leave") else set()

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from gangsched import fanout
-from tests.fanout.model import Model, Refused
+from tests.fanout.model import FOR_WATCHES, Model, Refused
+from tests.fanout.watches_model import Watching
 
 SIZES = fanout.Sizes(endpoints_base=1009, endpoints_each=7, slice_base=10007, slice_each=11)
+WORKLOADS = [{"app": "train"}, {"namespace": "ml", "app": "train"}, {"namespace": "ml"}]
 
 
 def count(services, rows, options):
@@ -35,11 +37,36 @@ def assert_agrees(services, rows, options):
     assert_same_traffic(result.first_lists, model.lists)
     fills = [[len(c.slices[number]) for number in sorted(c.slices)] for c in model.controllers]
     assert [slices.tolist() for slices in result.slices] == fills
+    if options.get("watches"):
+        watching = Watching(**options).run(rows)
+        assert_same_traffic(result.watches, watching.writes)
+        assert_same_traffic(result.watches.lists, watching.lists)
 
 
 node_sets = st.lists(st.booleans(), min_size=10, max_size=10).map(np.flatnonzero)
 changes = st.tuples(
-    st.sampled_from([0, 0, 0.5, 1, 3]), st.integers(0, 9), st.sampled_from(fanout.KINDS), st.integers(-3, 2)
+    st.sampled_from([0, 0, 0.5, 1, 3]),
+    st.integers(0, 9),
+    st.sampled_from(fanout.KINDS * 2 + FOR_WATCHES),
+    st.integers(-3, 2),
+)
+either = {"relays": st.sampled_from([0, 0, 1, 4]), "page_size": st.sampled_from([None, 7, 500])}
+watches = st.builds(
+    fanout.Watch,
+    st.sampled_from(["pods", "nodes", "leases", "events"]),
+    node_sets,
+    st.sampled_from(["all", "own_node", "namespace=ml", "app=train"]),
+    encoding=st.sampled_from(["json", "protobuf"]),
+    metadata_only=st.booleans(),
+    **either,
+) | st.builds(
+    fanout.Watch,
+    st.sampled_from(["secrets", "widgets.example.com"]),
+    node_sets,
+    object_bytes=st.sampled_from([100, 50_000]),
+    writes_per_second=st.sampled_from([0, 0.5, 4]),
+    relist_seconds=st.sampled_from([None, 0.5, 4]),
+    **either,
 )
 
 
@@ -56,11 +83,15 @@ class Stream(RuleBasedStateMachine):
                 "batch_seconds": st.sampled_from([0, 1, 2.5]),
                 "terminating": st.booleans(),
                 "interval_seconds": st.sampled_from([0.5, 2]),
+                "watches": st.lists(watches, max_size=3),
             }
         ),
     )
     def begin(self, services, options):
-        self.services, self.options = services, {**options, "nodes": 10, "sizes": SIZES}
+        self.services, self.options = (
+            services,
+            {**options, "nodes": 10, "sizes": SIZES, "workloads": WORKLOADS},
+        )
         self.rows, self.now = [], -2
 
     @rule(burst=st.lists(changes, min_size=1, max_size=5))
@@ -85,7 +116,8 @@ class Stream(RuleBasedStateMachine):
         direct, relayed = (
             count(self.services, self.rows, {**self.options, "mode": mode}) for mode in ("slices", "relay")
         )
-        for a, b in ((direct, relayed), (direct.first_lists, relayed.first_lists)):
+        lost = any(row[2] == "server_loss" for row in self.rows)  # Then relays list in place of their nodes.
+        for a, b in [(direct, relayed), (direct.first_lists, relayed.first_lists)][: 2 - lost]:
             assert b.bytes <= a.bytes
             assert b.events <= a.events
             assert (b.by_service.bytes <= a.by_service.bytes).all()
@@ -114,6 +146,13 @@ def test_long_streams_over_many_words_of_slices(mode, batch_seconds, slice_size)
         "batch_seconds": batch_seconds,
         "terminating": True,
         "interval_seconds": 10,
+        "watches": [
+            fanout.Watch("nodes", range(60, 200)),
+            fanout.Watch("pods", range(1200, 1300), relays=7),
+            fanout.Watch("leases", range(1300), "own_node"),
+        ]
+        * (mode == "slices"),
+        "workloads": WORKLOADS,
     }
     guide, rows, now = Model(services, **options), [], 0
     busy = sorted({*rng.sample(range(1300), 150), *services[0].watchers})

@@ -183,6 +183,15 @@ def capacity(data, path):
     return model is not None
 
 
+def usage(data, path):
+    """An audit log, or a dump or a scrape beside a good one."""
+    path.write_bytes(data)
+    files = [str(path), *[str(SEEDS / "usage" / "audit.log")] * (b"auditID" not in data)]
+    if (model := attempt(gs.capacity, 7500, files=files)) is not None:
+        assert not any(math.isnan(budget.value) for budget in model.budgets)
+    return model is not None
+
+
 def sealed(body, version=1):
     """A saved file whose checksum is right."""
     return f"gangsched-state {version} {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
@@ -210,7 +219,7 @@ def _loads_and_steps(data, path):
 
 
 _ALL = selectors, taints, quantities, nodesets, hostlists, traces, faults, clusters, services, capacity, saved
-_ALL += sites, queues
+_ALL += sites, queues, usage
 HARNESSES = {harness.__name__: harness for harness in _ALL}
 
 

@@ -59,6 +59,7 @@ def _watch(n: int, c: Inputs) -> Parts:
         merged = 1 + writes * c["batch_seconds"]
         writes *= objects * (1 - (1 - 1 / objects) ** merged) / merged
     traffic = c["services"] * writes * (base + each * addresses) * watchers
+    traffic += n * (c["watch_bytes_per_node"] / c["servers"] + c["watch_bytes_per_node_pair"] * watchers)
     yield "busiest server", traffic, c["bytes_per_second"], "B/s"
 
 

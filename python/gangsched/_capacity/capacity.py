@@ -2,19 +2,21 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, get_args
 
 from gangsched import _checks
+from gangsched._capacity.doubt import doubt_of
 from gangsched._core import NODE_LIMIT
 from gangsched.fanout._coefficients import Coefficient, Label, known
 from gangsched.formats.text._encoding import decoding
-from gangsched.formats.text._text import AnyPath
+from gangsched.formats.text._text import AnyPath, name_of
 
 if TYPE_CHECKING:
     from gangsched._capacity.budgets import Formula, Inputs
+    from gangsched.fanout._usage import Usage
 
 NOTICE = "This is a model, not a measurement of your cluster. Replace its assumed coefficients with your own."
 
@@ -58,6 +60,9 @@ class Budget(Part):
         part: The name of the part that breaks first.
         parts: Each of its limits.
         coefficients: The keys of the coefficients that it used.
+        breaks_between: The range of `breaks_at_nodes`, if each assumed coefficient may be out by a factor of 2. An
+            end is None beyond 4,194,304 nodes. The whole is None if no assumed coefficient bears on it.
+        worth_measuring: The assumed coefficient that moves it most, or None.
 
     Examples:
         >>> arp = gs.capacity(7500, overrides={"arp_limit": 4096})["arp"]
@@ -70,6 +75,8 @@ class Budget(Part):
     part: str
     parts: tuple[Part, ...] = field(repr=False)
     coefficients: tuple[str, ...] = field(repr=False)
+    breaks_between: tuple[int | None, int | None] | None = field(default=None, repr=False)
+    worth_measuring: str | None = field(default=None, repr=False)
 
 
 def breaking_order(part: Part) -> float:
@@ -87,7 +94,7 @@ class Capacity:
         remedies: The remedies in force.
         budgets: The ten budgets.
         coefficients: Every number of the model, by key. Each has a `value`, `unit`, `label` and `source`.
-        notes: What was assumed in reading the file, such as its encoding.
+        notes: What was assumed in reading the files, and what was taken from them.
 
     Examples:
         >>> result = gs.capacity(7500, overrides={"arp_limit": 4096})
@@ -144,6 +151,15 @@ def _source(used: Mapping[str, Coefficient]) -> str:
     return "; ".join(f"{label}: {', '.join(names)}" for label, names in groups.items() if names)
 
 
+def _fewest_nodes(is_over: Callable[[int], bool]) -> int:
+    """One more than the limit on nodes, if it never is."""
+    return bisect_left(range(NODE_LIMIT + 1), True, 1, key=is_over)
+
+
+def _within_limit(nodes: int) -> int | None:
+    return nodes if nodes <= NODE_LIMIT else None
+
+
 def _budget(name: str, formula: "Formula", nodes: int, inputs: "Inputs") -> Budget:
     inputs = replace(inputs, used=set())
 
@@ -152,12 +168,16 @@ def _budget(name: str, formula: "Formula", nodes: int, inputs: "Inputs") -> Budg
         return [value > limit for _, value, limit, _ in formula.parts(n, inputs)]
 
     def breaks_at(index: int) -> int | None:
-        first = bisect_left(range(NODE_LIMIT + 1), True, 1, key=lambda n: over(n)[index])
-        return first if first <= NODE_LIMIT else None
+        return _within_limit(_fewest_nodes(lambda n: over(n)[index]))
+
+    def first_break(changes: Mapping[str, Coefficient]) -> int:
+        other = replace(inputs, coefficients={**inputs.coefficients, **changes}, used=set())
+        return _fewest_nodes(lambda n: any(value > limit for _, value, limit, _ in formula.parts(n, other)))
 
     parts = tuple(Part(*row, breaks_at(index)) for index, row in enumerate(formula.parts(nodes, inputs)))
     first = min(parts, key=breaking_order)
     used = {key: c for key, c in inputs.coefficients.items() if key in inputs.used}
+    doubt = doubt_of(used, first_break)
     return Budget(
         name=name,
         value=first.value,
@@ -169,6 +189,8 @@ def _budget(name: str, formula: "Formula", nodes: int, inputs: "Inputs") -> Budg
         part=first.name,
         parts=parts,
         coefficients=tuple(used),
+        breaks_between=doubt and (_within_limit(max(round(doubt.low), 1)), _within_limit(round(doubt.high))),
+        worth_measuring=doubt and doubt.worth_measuring,
     )
 
 
@@ -179,6 +201,8 @@ def capacity(
     overrides: Mapping[str, Any] | None = None,
     remedies: Iterable[str] = (),
     encoding: str | None = None,
+    preset: str | None = None,
+    files: Iterable[AnyPath] = (),
 ) -> Capacity:
     """Estimates what breaks first as a Kubernetes cluster grows, and at what size.
 
@@ -193,8 +217,12 @@ def capacity(
             have its own `egress_per_node` and `egress_limit`. Bytes may have a unit, as in `"8GB"`.
         overrides: A mapping with the same keys, which wins over `config`.
         remedies: The remedies to switch on, beside those in `config`. Each budget's `remedy` names its own, and
-            `"all"` is every one. All start off, even those that your cluster may have, such as `"slices"`.
-        encoding: The encoding of the file, as for `read_trace`.
+            `"all"` is every one. Without a preset all start off, even those that every cluster now has.
+        encoding: The encoding of the files, as for `read_trace`.
+        preset: The remedies and numbers to start from: `"upstream"`, `"gke"`, `"eks"`, `"aks"`, `"openai-2500"` or
+            `"openai-7500"`.
+        files: Your cluster's audit logs, kubectl's dumps and scrapes of an API server's `/metrics`. What they measure
+            wins over the preset, and `config` wins over that.
 
     Returns:
         A `Capacity`, with each budget's value, limit and breaking size.
@@ -210,11 +238,38 @@ def capacity(
         >>> gs.capacity(7500, remedies=["alias_addresses"])["address"].remedy
         'alias_addresses (on)'
     """
+    if isinstance(files, str | bytes) or not isinstance(files, Iterable):
+        raise TypeError(f"files must be a list of paths, not {files!r:.80}")
+    _checks.integer("nodes", nodes, 1, NODE_LIMIT)
+    usage = None
+    if names := list(map(name_of, files)):
+        from gangsched.formats._usage import read_usage
+
+        usage = read_usage(names, encoding)
+    return estimate(nodes, config, overrides, remedies, encoding, preset, usage)
+
+
+def estimate(
+    nodes: int,
+    config: AnyPath | Mapping[str, Any] | None,
+    overrides: Mapping[str, Any] | None,
+    remedies: Iterable[str],
+    encoding: str | None,
+    preset: str | None,
+    usage: "Usage | None",
+) -> Capacity:
+    """`capacity`, with the cluster's files already read."""
     from gangsched._capacity.budgets import BUDGETS
     from gangsched._capacity.config import gather
+    from gangsched._capacity.measured import measured
+    from gangsched._capacity.presets import NONE, PRESETS
 
     nodes = _checks.integer("nodes", nodes, 1, NODE_LIMIT)
+    start = NONE if preset is None else PRESETS[known("preset", preset, PRESETS)]
+    numbers, remarks = ({}, []) if usage is None else measured(usage)
+    if nodes > (start.most_nodes or nodes):
+        remarks.append(f"The published limit of {preset} is {start.most_nodes:,} nodes.")
     with decoding(encoding) as notes:
-        inputs = gather(config, overrides, remedies)
+        inputs = gather(config, overrides, remedies, start._replace(numbers={**start.numbers, **numbers}))
     budgets = tuple(_budget(name, formula, nodes, inputs) for name, formula in BUDGETS.items())
-    return Capacity(nodes, inputs.remedies, budgets, inputs.coefficients, tuple(notes))
+    return Capacity(nodes, inputs.remedies, budgets, inputs.coefficients, (*notes, *remarks))

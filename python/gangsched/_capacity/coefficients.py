@@ -47,6 +47,8 @@ DEFAULTS = {
     "endpoints_cut_at": _assumed(0, "addresses", "0 is whole; today's controller cuts at 1,000", whole=True),
     "slice_size": Coefficient(100, "endpoints", "measured", "a full slice on Kubernetes 1.34.3", **_COUNT),
     "watch_changes_per_second": _assumed(1, "1/s", "readiness changes in a busy spell"),
+    "watch_bytes_per_node": _assumed(0, "B/s", "to the watchers of other kinds, if it grows as the nodes do"),
+    "watch_bytes_per_node_pair": _assumed(0, "B/s", "to agents on each node, about each other node"),
     "relays": _assumed(5, "relays", "spread evenly over the API servers", **_COUNT),
     "batch_seconds": _assumed(5, "s", "the controller's batch period"),
 

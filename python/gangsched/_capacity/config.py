@@ -8,6 +8,7 @@ from typing import Any
 from gangsched import _checks
 from gangsched._capacity.budgets import REMEDIES, Inputs
 from gangsched._capacity.coefficients import DEFAULTS
+from gangsched._capacity.presets import NONE, Preset
 from gangsched.fanout._coefficients import Coefficient, known
 from gangsched.formats.text._errors import one_line_errors
 from gangsched.formats.text._schemas import convert
@@ -27,7 +28,7 @@ _Table = dict[Any, Any]
 class _Settings:
     """A later setting replaces an earlier one. Remedies add up."""
 
-    numbers: dict[str, Coefficient] = field(default_factory=lambda: dict(DEFAULTS))
+    numbers: dict[str, Coefficient]
     teams: dict[str, dict[str, Coefficient]] = field(default_factory=dict)
     remedies: set[str] = field(default_factory=set)
 
@@ -83,9 +84,12 @@ class _Settings:
 
 @one_line_errors
 def gather(
-    config: AnyPath | Mapping[str, Any] | None, overrides: Mapping[str, Any] | None, remedies: Iterable[str]
+    config: AnyPath | Mapping[str, Any] | None,
+    overrides: Mapping[str, Any] | None,
+    remedies: Iterable[str],
+    start: Preset = NONE,
 ) -> Inputs:
-    settings = _Settings()
+    settings = _Settings(DEFAULTS | dict(start.numbers), remedies=set(start.remedies))
     if isinstance(config, Mapping):
         settings.update(config)
     elif config is not None:

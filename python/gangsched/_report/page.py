@@ -18,10 +18,12 @@ from gangsched._report.draw import STATISTICS
 from gangsched._report.subjects import first_digests, mean_totals, totals_of
 from gangsched._report.wording import (
     TRAFFIC_HEADER,
+    WATCHES_HEADER,
     WINDOWS_HEADER,
     duration,
     printable,
     traffic_rows,
+    watch_rows,
     window_rows,
 )
 from gangsched._sim.record import EVENTS, USES
@@ -108,6 +110,7 @@ def _templates() -> jinja2.Environment:
         plotted=_plotted,
         busiest=_busiest,
         traffic_rows=traffic_rows,
+        watch_rows=watch_rows,
         window_rows=window_rows,
     )
     templates.tests.update(nan=math.isnan)
@@ -121,6 +124,7 @@ def _templates() -> jinja2.Environment:
         MOST_TEAMS=MOST_TEAMS,
         STATISTICS=STATISTICS,
         TRAFFIC_HEADER=TRAFFIC_HEADER,
+        WATCHES_HEADER=WATCHES_HEADER,
         USES=USES,
         WINDOWS_HEADER=WINDOWS_HEADER,
     )

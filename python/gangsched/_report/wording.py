@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from gangsched._compare.digest import Window
 from gangsched.fanout import Timeline
+from gangsched.fanout._replay_watches import CAUSES as WATCH_CAUSES
 
 TRAFFIC_HEADER = ("mode", "events", "bytes", "node failures", "pod bursts", "peak", "first lists")
+WATCHES_HEADER = ("watcher", "bytes", *WATCH_CAUSES)
 WINDOWS_HEADER = ("name", "for", "nodes", "count", "opens", "closes", "lasts")
 _UNITS = ((86400, "days", "d"), (3600, "hours", "h"), (60, "minutes", "min"), (1, "seconds", "s"))
 
@@ -68,3 +70,9 @@ def traffic_rows(traffic: Mapping[str, Timeline]) -> list[list[str]]:
         ]
         for mode, each in traffic.items()
     ]
+
+
+def watch_rows(traffic: Mapping[str, Timeline], most: int = 20) -> list[list[str]]:
+    """The costliest watchers, which are the same in every mode."""
+    costs = list((next(iter(traffic.values())).by_watch or {}).items())
+    return [[name, *map(format_bytes, (sum(own.values()), *own.values()))] for name, own in costs[:most]]

@@ -7,7 +7,10 @@ import click
 from gangsched._capacity import capacity as model
 from gangsched._capacity.budgets import REMEDIES
 from gangsched._capacity.capacity import NOTICE, Budget, Capacity, Part, breaking_order
+from gangsched._capacity.doubt import FACTOR
+from gangsched._capacity.presets import PRESETS
 from gangsched._core import NODE_LIMIT
+from gangsched.cli.agents import load_usage
 from gangsched.cli.options import encoding_option, set_option
 from gangsched.cli.output import format_bytes, json_option, note, print_json, print_table
 
@@ -20,8 +23,12 @@ def _amount(value: float, unit: str) -> str:
     return format_bytes(value) + unit[1:] if unit in ("B", "B/s") else f"{format_number(value)} {unit}"
 
 
+def _size(nodes: int | None) -> str:
+    return f"{nodes:,}" if nodes else f"> {NODE_LIMIT:,}"
+
+
 def _figures(part: Part) -> list[str]:
-    breaks = f"{part.breaks_at_nodes:,}" if part.breaks_at_nodes else f"> {NODE_LIMIT:,}"
+    breaks = _size(part.breaks_at_nodes)
     return [_amount(part.value, part.unit), _amount(part.limit, part.unit), breaks, "OVER" * part.broken]
 
 
@@ -50,12 +57,24 @@ def _print_coefficients(result: Capacity) -> None:
     print_table("Coefficients", ["key", "label", "source or meaning", "value"], rows, left=3)
 
 
+def _print_ranges(result: Capacity) -> None:
+    rows = (
+        [budget.name, budget.worth_measuring, *map(_size, budget.breaks_between)]
+        for budget in sorted(result.budgets, key=breaking_order)
+        if budget.breaks_between
+    )
+    title = f"Where each breaks, if its assumed numbers may be out by a factor of {FACTOR}"
+    print_table(title, ["budget", "most worth measuring", "from", "to"], rows, left=2)
+
+
 def _print_labels(result: Capacity) -> None:
     title = "What each budget rests on (--coefficients gives values and sources)"
     print_table(title, ["", ""], ([budget.name, budget.source] for budget in result.budgets), left=2)
 
 
 @click.command()
+@click.argument("files", nargs=-1)
+@click.option("--preset", metavar="NAME", help=f"Start from a real kind of cluster: {', '.join(PRESETS)}.")
 @click.option("--nodes", type=int, required=True, help="The cluster's size.")
 @click.option("--config", metavar="FILE", help="Your own numbers, in TOML, YAML or JSON.")
 @encoding_option
@@ -70,6 +89,8 @@ def _print_labels(result: Capacity) -> None:
 @click.option("--coefficients", is_flag=True, help="List every coefficient's value, label and source.")
 @json_option
 def capacity(
+    files: tuple[str, ...],
+    preset: str | None,
     nodes: int,
     config: str | None,
     encoding: str | None,
@@ -78,12 +99,14 @@ def capacity(
     coefficients: bool,
     as_json: bool,
 ) -> None:
-    """Model what breaks first as a Kubernetes cluster grows, and what fixes it."""
+    """Model what breaks first as a Kubernetes cluster grows, and what fixes it.
+
+    FILES are your own audit logs, kubectl's dumps and scrapes of /metrics. What they measure replaces what is assumed.
+    """
     names = [name.strip() for listed in remedies for name in listed.split(",")]
     try:
-        result = model.capacity(
-            nodes, config=config, overrides=dict(settings), remedies=names, encoding=encoding
-        )
+        usage = load_usage(files, encoding) if files else None
+        result = model.estimate(nodes, config, dict(settings), names, encoding, preset, usage)
     except TypeError as error:  # A number where a mapping belongs, as in --set teams=1.
         raise ValueError(str(error)) from None
     for sentence in result.notes:
@@ -97,5 +120,10 @@ def capacity(
         (row for budget in sorted(result.budgets, key=breaking_order) for row in _rows(budget)),
         left=3,
     )
+    _print_ranges(result)
     (_print_coefficients if coefficients else _print_labels)(result)
+    if preset is None:
+        click.echo(
+            f"Every remedy starts off, as in no cluster today. Start from a --preset: {', '.join(PRESETS)}."
+        )
     click.echo(f"{_verdict(result)}\n{NOTICE}")

@@ -5,27 +5,29 @@ from typing import Any
 
 import click
 
+from gangsched.cli.agents import PODS, TOP, rank_from_log
 from gangsched.cli.options import Options
 from gangsched.cli.output import format_bytes, json_option, note, print_json, print_table
-from gangsched.cli.traffic import plotting, services_option
+from gangsched.cli.traffic import audit_option, plotting, services_option
 from gangsched.fanout import MODES, Ranking, Result, Services, node_change, rank
 from gangsched.fanout._count import EVENTS
 from gangsched.fanout._rank import Cost
 from gangsched.fanout._sizes import ENCODINGS
 from gangsched.formats import read_services
+from gangsched.formats._usage import is_audit_log
 
 # Measured with etcd's default request limit and names of the default length.
 ETCD_REFUSES_FROM = 13_105
-_TOP = 20
 
 
-def _figures(result: Result) -> dict[str, int]:
+def _figures(result: Result) -> dict[str, Any]:
     return {
         "events": result.events,
         "bytes": result.bytes,
         "delivered_events": result.delivered_events,
         "delivered_bytes": result.delivered_bytes,
         "first_list_bytes": result.first_lists.bytes,
+        **({"truncated_range": result.truncated_range} if result.truncated_range else {}),
     }
 
 
@@ -42,6 +44,10 @@ def _print_change(results: dict[str, Result], options: Options) -> None:
         ["mode", "events", "bytes", "busiest server", "nodes receive", "first lists"],
         map(_row, results.values()),
     )
+    if (between := results["endpoints_truncated"].truncated_range) and len(set(between)) > 1:
+        click.echo(
+            "Depending on timing, endpoints_truncated is from {} to {}.".format(*map(format_bytes, between))
+        )
 
 
 def _share(part: float, total: float) -> str:
@@ -104,7 +110,7 @@ def _rank(options: Options) -> None:
         document = asdict(ranking)
         print_json(document.pop("total") | document)
     else:
-        _print_ranking(ranking, options["top"] or _TOP)
+        _print_ranking(ranking, options["top"] or TOP)
 
 
 def _change(options: Options) -> None:
@@ -128,7 +134,9 @@ def _change(options: Options) -> None:
 
 @click.command()
 @click.argument("files", nargs=-1)
-@click.option("--nodes", type=int, help="Nodes before the change. Required unless the files say.")
+@click.option(
+    "--nodes", type=int, help="Nodes before the change, or to project to. Required unless the files say."
+)
 @click.option("--watchers", type=int, help="So many watchers that stay throughout.  [default: every node]")
 @click.option(
     "--event",
@@ -145,8 +153,14 @@ def _change(options: Options) -> None:
     "  [default: protobuf]",
 )
 @services_option
+@audit_option
+@click.option(
+    "--pods",
+    type=click.IntRange(0, 10_000_000),
+    help=f"With an audit log, the job whose start is priced.  [default: {PODS}]",
+)
 @click.option("--mode", type=click.Choice(MODES), help="Rank by the bytes in this mode.  [default: slices]")
-@click.option("--top", type=click.IntRange(1), help=f"Rows in a ranking's table.  [default: {_TOP}]")
+@click.option("--top", type=click.IntRange(1), help=f"Rows in a ranking's table.  [default: {TOP}]")
 @click.option(
     "--plot", metavar="FILE.png", help="Plot bytes against nodes for each mode, as PNG, SVG or PDF."
 )
@@ -154,9 +168,10 @@ def _change(options: Options) -> None:
 def fanout(files: tuple[str, ...], encodings: tuple[str, ...], **options: Any) -> None:
     """Compare what a node's change costs in each watch mode, for a service that every node belongs to.
 
-    With FILES, or --services, rank the services and watchers in them by that cost.
+    With FILES, or --services, rank the services and watchers in them by that cost. If one of them is an
+    API server's audit log, rank the agents in it by what they watch, with sizes from kubectl's dumps.
     """
-    options["services"] += files
+    options["services"] += files + options["audit"]
     options |= {"encoding": "protobuf", "text_encoding": None}
     for name in encodings:
         if name not in ENCODINGS and not options["services"]:
@@ -164,4 +179,9 @@ def fanout(files: tuple[str, ...], encodings: tuple[str, ...], **options: Any) -
                 f"--encoding must be {' or '.join(ENCODINGS)} when no file is read, not {name!r}"
             )
         options["encoding" if name in ENCODINGS else "text_encoding"] = name
-    (_rank if options["services"] else _change)(options)
+    if options["audit"] or any(map(is_audit_log, options["services"])):
+        rank_from_log(options, next((name for name in encodings if name in ENCODINGS), None))
+    elif options["pods"] is not None:
+        raise ValueError("--pods needs an audit log")
+    else:
+        (_rank if options["services"] else _change)(options)

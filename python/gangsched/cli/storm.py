@@ -24,10 +24,13 @@ def _size_coefficients(encoding: str) -> dict[str, Coefficient]:
     }
 
 
-def _rows(result: StormResult, smallest: float | None, joining: int) -> list[tuple[str, str]]:
+def _rows(
+    result: StormResult, between: tuple[float, float], smallest: float | None, joining: int
+) -> list[tuple[str, str]]:
     settle = result.settle_seconds
     rows = [
         ("429 share", f"{result.refused_share:.1%}"),
+        ("  as the servers' speed varies", "{:.1%} to {:.1%}".format(*between)),
         *((f"  {kind}s", f"{result.refused[kind]:,} of {sent:,}") for kind, sent in result.requests.items()),
         ("time to settle", f"not in {result.seconds:,.1f} s" if settle is None else f"{settle:,.1f} s"),
         ("slowest heartbeat", f"{result.heartbeat_delay_seconds:,.1f} s"),
@@ -81,7 +84,7 @@ def storm(
         coefficients={key: coefficients[key].value for key, _ in settings if key not in sizes},
         rng=seed,
     )
-    result = model.run(spread)
+    result, between = model.run(spread), model.refused_range(spread)
     smallest = model.smallest_spread() if joining else None
     if result.outcome == "overloaded":
         note(
@@ -96,6 +99,7 @@ def storm(
     if as_json:
         figures = {
             "refused_share": result.refused_share,
+            "refused_range": between,
             "settle_seconds": result.settle_seconds,
             "smallest_spread_seconds": smallest,
             "heartbeat_load": model.heartbeat_load,
@@ -104,6 +108,6 @@ def storm(
         return
     joins = f"{joining:,} join {f'over {spread:,g} s' if spread else 'at once'}, " if joining else ""
     title = f"Modelled storm: {nodes:,} nodes, {joins}{servers - lose} of {servers} API servers up, {mode}"
-    print_table(title, ["", ""], _rows(result, smallest, joining))
+    print_table(title, ["", ""], _rows(result, between, smallest, joining))
     rows = ((name, f"{c.value:,.12g}", c.unit, c.label, c.source) for name, c in coefficients.items())
     print_table(CAVEAT, ["coefficient", "value", "unit", "label", "source"], rows, left=5)

@@ -10,13 +10,16 @@ import click
 
 import gangsched as gs
 from gangsched._export import replacing
-from gangsched._report.wording import TRAFFIC_HEADER, traffic_rows
+from gangsched._report.wording import TRAFFIC_HEADER, WATCHES_HEADER, traffic_rows, watch_rows
+from gangsched.cli.agents import TOP, load_usage
 from gangsched.cli.loading import check_output
 from gangsched.cli.options import Options, group
-from gangsched.cli.output import print_table
+from gangsched.cli.output import note, print_table
 from gangsched.cli.values import duration
 from gangsched.fanout import Timeline
+from gangsched.fanout._agents import Feeds
 from gangsched.fanout._replay import BURSTS, FAILURES, counter
+from gangsched.fanout._replay_watches import usual_watches
 from gangsched.fanout._sizes import ENCODINGS
 
 _PICTURES = ("png", "svg", "pdf")
@@ -33,11 +36,20 @@ services_option = click.option(
     metavar="FILE",
     help="Services and watchers: a short TOML, YAML or JSON file, or kubectl's dump. Repeat it for more files.",
 )
+audit_option = click.option(
+    "--audit",
+    multiple=True,
+    metavar="FILE",
+    help="An API server's audit log, for its watchers, or kubectl's dump, for their objects. Repeatable.",
+)
 traffic_options = group(
     click.option(
-        "--fanout", is_flag=True, help="Count watch traffic. --services and each --fanout-* imply it."
+        "--fanout",
+        is_flag=True,
+        help="Count watch traffic. --services, --audit and each --fanout-* imply it.",
     ),
     services_option,
+    audit_option,
     click.option(
         "--fanout-encoding", type=click.Choice(ENCODINGS), help="Of watch events.  [default: protobuf]"
     ),
@@ -86,14 +98,25 @@ def traffic_counter(
 ) -> Callable[[gs.Result], dict[str, Timeline]] | None:
     """None if no traffic was asked for. The files are read and checked now, before a long replay."""
     settings = {name: options[key] for key, name in _SETTINGS.items() if options[key] is not None}
-    if not (settings or options["fanout"] or options["services"] or options["fanout_plot"]):
+    if not (
+        settings or options["fanout"] or options["services"] or options["audit"] or options["fanout_plot"]
+    ):
         return None
     if options["fanout_interval"] == 0:
         raise ValueError("--fanout-interval must be above 0")
     services = (
         gs.read_services(*options["services"], encoding=options["encoding"]) if options["services"] else None
     )
-    return counter(cluster._catalog.size, services, **settings)
+    nodes = cluster._catalog.size
+    watches = usual_watches(nodes, options["fanout_encoding"] or "protobuf")
+    if options["audit"]:
+        if not (usage := load_usage(options["audit"], options["encoding"])).seen:
+            raise ValueError("--audit needs an API server's audit log, and not only a dump")
+        feeds = Feeds(usage, options["fanout_encoding"])
+        watches = feeds.for_replay(nodes)
+        for sentence in feeds.notes:
+            note(sentence)
+    return counter(nodes, services, watches=watches, **settings)
 
 
 def traffic_figures(traffic: Mapping[str, Timeline]) -> dict[str, Any]:
@@ -111,6 +134,7 @@ def traffic_figures(traffic: Mapping[str, Timeline]) -> dict[str, Any]:
             **{key: getattr(each, key) for key in totals},
             "by_cause": {cause: int(part.bytes.sum()) for cause, part in each.by_cause.items()},
             "by_service": each.by_service,
+            "by_watch": each.by_watch,
             "over_time": {
                 "times": each.times.tolist(),
                 "events": each.over_time.events.tolist(),
@@ -124,3 +148,8 @@ def traffic_figures(traffic: Mapping[str, Timeline]) -> dict[str, Any]:
 def print_traffic(traffic: Mapping[str, Timeline]) -> None:
     title = f"Watch traffic from the API servers, a model; the peak is over {traffic['slices'].interval_seconds:g} s"
     print_table(title, TRAFFIC_HEADER, traffic_rows(traffic))
+    print_table(
+        "What they also send to the watchers of pods, nodes and other kinds",
+        WATCHES_HEADER,
+        watch_rows(traffic, TOP),
+    )

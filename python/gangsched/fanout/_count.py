@@ -1,15 +1,16 @@
 """Checks the arguments of a count, and hands it to the core."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gangsched import _checks
 from gangsched._core import NODE_LIMIT, NodeSet, count_stream
-from gangsched.fanout._inputs import MAX_SECONDS, Changes, Nodes, Service, node_set
-from gangsched.fanout._results import Result, Traffic, traffic_fields
+from gangsched.fanout._inputs import CODES, MAX_SECONDS, Changes, Nodes, Service, node_set
+from gangsched.fanout._results import Result, Traffic, WatchTraffic, traffic_fields
 from gangsched.fanout._sizes import ENCODINGS, Sizes
+from gangsched.fanout._watch import Watch, checked_watches, checked_workloads, row_of
 
 MODES = ("endpoints", "endpoints_truncated", "slices", "relay")
 EVENTS = ("join", "leave", "unready")
@@ -35,7 +36,7 @@ def _node_count(nodes: int | None, named: NodeSet) -> int:
         return needed
     nodes = _checks.integer("nodes", nodes, 1, NODE_LIMIT)
     if nodes < needed:
-        raise ValueError(f"nodes is {nodes}, but a service or absent names node {needed - 1}")
+        raise ValueError(f"nodes is {nodes}, but a service, a watch or absent names node {needed - 1}")
     return nodes
 
 
@@ -51,6 +52,8 @@ def _checked(
     batch_seconds: float,
     terminating: bool,
     interval_seconds: float,
+    watches: Iterable[Watch],
+    workloads: Sequence[Mapping[str, str]],
 ) -> Stream:
     sets = _node_sets(services)
     sliced = _checks.choice("mode", mode, MODES) in ("slices", "relay")
@@ -62,8 +65,13 @@ def _checked(
     servers = _checks.integer("servers", servers, 1, NODE_LIMIT)
     relays = servers if relays is None else _checks.integer("relays", relays, 1, NODE_LIMIT)
     slice_size = _checks.integer("slice_size", slice_size, 1, NODE_LIMIT)
+    watches, labels = checked_watches(watches), checked_workloads(workloads)
+    watchers = (node_set("watchers", watch.watchers) for watch in watches)
+    nodes = _node_count(nodes, away.union(*(part for pair in sets for part in pair), *watchers))
     settings = {
-        "nodes": _node_count(nodes, away.union(*(part for pair in sets for part in pair))),
+        "nodes": nodes,
+        "watches": tuple(row_of(watch, labels, nodes - len(away)) for watch in watches),
+        "workloads": len(labels),
         "servers": servers,
         "relays": relays if mode == "relay" else 0,
         "sliced": sliced,
@@ -100,6 +108,8 @@ def count(
     batch_seconds: float = 0,
     terminating: bool = True,
     interval_seconds: float = 1,
+    watches: Iterable[Watch] = (),
+    workloads: Sequence[Mapping[str, str]] = (),
 ) -> Result:
     """Counts the watch events and bytes that a stream of changes causes.
 
@@ -108,7 +118,7 @@ def count(
     before a write cost nothing. Slices are filled as Kubernetes fills them, and are never repacked.
 
     A real controller merges changes that come close together even without a batch period, so the model
-    overstates a fast burst. It understates the joins of a service whose Endpoints are cut at 1,000.
+    overstates a fast burst. For Endpoints that are cut at 1,000, see the result's `truncated_range`.
 
     Args:
         services: The services. Include the nodes that join later, and list those in `absent`.
@@ -127,6 +137,10 @@ def count(
         terminating: Whether a leave writes its slice twice, first as terminating and then as gone. It applies
             only without a batch period.
         interval_seconds: The length of each interval of `over_time`.
+        watches: The `Watch`es of pods, nodes and other kinds. Their steady writes and relists run from the first
+            change to the last.
+        workloads: The labels of each sort of pod, with its `namespace`, for watches that have a selector. Nodes
+            have those of the first. The default is one, in the namespace `default`.
 
     Returns:
         A `fanout.Result`, whose totals are exact integers.
@@ -156,13 +170,47 @@ def count(
         batch_seconds,
         terminating,
         interval_seconds,
+        watches,
+        workloads,
     )
     if not isinstance(changes, Changes):
         raise TypeError(f"changes must be a Changes, not {type(changes).__name__}")
     columns = changes.time, changes.kind, changes.node, changes.service
-    writes, lists, fills = count_stream(sets, away, columns, **settings)
-    first_lists = Traffic(**traffic_fields(lists))
-    return Result(**traffic_fields(writes), mode=mode, first_lists=first_lists, slices=tuple(fills))
+    writes, lists, other_writes, other_lists, fills = count_stream(sets, away, columns, **settings)
+    fields, others = traffic_fields(writes), None
+    if settings["watches"]:
+        others = WatchTraffic(**traffic_fields(other_writes), lists=Traffic(**traffic_fields(other_lists)))
+    return Result(
+        **fields,
+        mode=mode,
+        first_lists=Traffic(**traffic_fields(lists)),
+        slices=tuple(fills),
+        watches=others,
+        truncated_range=_truncated_range(sets, changes, fields) if mode == "endpoints_truncated" else None,
+    )
+
+
+def _truncated_range(
+    services: Sequence[tuple[NodeSet, NodeSet]], changes: Changes, fields: dict[str, Any]
+) -> tuple[int, int] | None:
+    """The controller compares all the addresses with the 1,000 that it kept, and so it writes at every sync.
+
+    A join is then written once or twice, as the pod is created and as it turns ready. A leave may not be written.
+    """
+    fewer = more = 0.0
+    joins, leaves = (changes.kind == CODES[kind] for kind in ("join", "leave"))
+    written, cut = changes.kind <= CODES["ready"], False
+    for index, (members, _) in enumerate(services):
+        if len(members) + np.count_nonzero(joins & (changes.service == index)) <= TRUNCATED_AT:
+            continue
+        on_member = members.to_mask(len(fields["by_node"].bytes))[np.where(written, changes.node, 0)]
+        own = written & ((changes.service == index) | ((changes.service < 0) & on_member))
+        each, cut = fields["by_service"].bytes[index] / max(np.count_nonzero(own), 1), True
+        fewer, more = (
+            fewer + each * np.count_nonzero(own & leaves),
+            more + each * np.count_nonzero(own & joins),
+        )
+    return (max(fields["bytes"] - round(fewer), 0), fields["bytes"] + round(more)) if cut else None
 
 
 _count = count  # `node_change` has an argument of that name.

@@ -10,6 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from gangsched._core import NODE_LIMIT, NodeSet
 
 KINDS = ("join", "leave", "unready", "ready")  # In the order of the core's Kind.
+# With those that only a Watch hears of. These codes are the core's too.
+CODES = {
+    **{kind: code for code, kind in enumerate(KINDS)},
+    **{
+        kind: code
+        for code, kind in enumerate(("heartbeat", "status_report", "pod_start", "pod_end", "server_loss"), 32)
+    },
+}
 MAX_SECONDS = 1e18
 
 Nodes: TypeAlias = Iterable[SupportsIndex] | str
@@ -89,9 +97,9 @@ def _indices(name: str, values: ArrayLike, low: int, high: int) -> NDArray[np.in
 def _kinds(values: ArrayLike) -> NDArray[np.int8]:
     array = _column("kind", values, "iuUT", "names or their indices in KINDS")
     codes = np.full(array.shape, -1, np.int8)
-    for code, name in enumerate(KINDS):
+    for name, code in CODES.items():
         codes[array == (code if array.dtype.kind in "iu" else name)] = code
-    _require("kind", array, codes >= 0, f"one of {', '.join(map(repr, KINDS))} or its index")
+    _require("kind", array, codes >= 0, f"one of {', '.join(map(repr, CODES))} or its index")
     return codes
 
 
@@ -109,16 +117,18 @@ class Changes:
     """A stream of changes for `count`, as columns in order of time.
 
     A single value stands for a whole column. Each argument is kept as a read-only array, with `kind` as
-    indices into `KINDS`.
+    numbers, which for the four `KINDS` are their indices.
 
     Args:
         time: When each change happens, in seconds.
         node: The index of its node.
         kind: `"join"`, `"leave"`, `"unready"` or `"ready"`, or the index of that in `KINDS`. A pod is ready
             when it joins. For one that is not, give `"join"` and `"unready"` at the same time. Repeating a
-            pod's readiness is allowed, and costs nothing.
+            pod's readiness is allowed, and costs nothing. For watches there are also `"heartbeat"`,
+            `"status_report"`, `"pod_start"`, `"pod_end"`, and `"server_loss"`, whose `node` is an API server.
         service: With -1, the whole node changes: all of its pods, and its watches. With the index of a
-            service, only that service's pod on the node changes.
+            service, only that service's pod on the node changes. For `"pod_start"` and `"pod_end"` it is the
+            index of the pod's workload, where -1 is the first.
 
     Raises:
         TypeError: A column has values of the wrong type.

@@ -4,8 +4,8 @@ What is written does not depend on who watches. So the core counts each service'
 each write is then multiplied by the watches that are up at its time.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gangsched import _checks
-from gangsched._sim.record import LEAVING, Outages, Record, Times
+from gangsched._sim.record import Outages, Times
 from gangsched._sim.result import Result
 from gangsched.fanout._count import MODES, TRUNCATED_AT, count
-from gangsched.fanout._inputs import KINDS, MAX_SECONDS, Changes, Service
+from gangsched.fanout._inputs import KINDS, MAX_SECONDS, Changes, Service, node_set
+from gangsched.fanout._replay_watches import Weighted, by_watch, gangs_of
 from gangsched.fanout._results import Counts
 from gangsched.fanout._services import (
     RELAYS,
@@ -30,6 +31,7 @@ from gangsched.fanout._services import (
     written,
 )
 from gangsched.fanout._sizes import Sizes
+from gangsched.fanout._watch import Watch, checked_watches
 
 FAILURES = {"unready": ("unready", "ready"), "leave": ("leave", "join")}
 BURSTS = ("together", "one_by_one")
@@ -62,6 +64,9 @@ class Timeline:
         interval_seconds: The length of an interval.
         span: The seconds from the first submit to the last end.
         notes: Sentences that say what was left out or assumed.
+        by_watch: For each `Watch` by its name, most first, the bytes sent for `"job starts"`, `"job ends"`,
+            `"node failures"`, `"heartbeats and status"`, `"steady writes"` and `"lists"`. It is the same in every mode,
+            and no other field includes it. It is None if there were no watches.
 
     Examples:
         >>> result = gs.simulate(gs.Cluster.uniform(8), gs.Trace(submit=[0], runtime=[600], size=[4]))
@@ -82,6 +87,7 @@ class Timeline:
     interval_seconds: float
     span: float
     notes: tuple[str, ...]
+    by_watch: dict[str, dict[str, int]] | None = None
 
     @property
     def peak_bytes_per_second(self) -> float:
@@ -131,17 +137,6 @@ def _failure_writes(family: Family, outages: Outages, failure: str, mode: str, s
     pods = len(order) + np.cumsum(np.where(outages.back, hit, -hit)) * (failure == "leave")
     writes = _alone(len(order), True, changes, len(times), mode, sizes)
     return _Writes(times, *writes, _list_bytes(pods, mode, sizes))
-
-
-def _gangs(record: Record) -> tuple[Times, Times, Integers]:
-    """The start, the end and the pods of each stretch for which a gang ran."""
-    runs, pieces = record.runs, record.pieces
-    pods = np.bitwise_count(pieces["bits"]) * np.maximum(
-        pieces["each"], 1, dtype=np.int64
-    )  # 0 is a whole node.
-    edges = np.append(0, np.cumsum(pods, out=pods))[np.append(runs["first_piece"], len(pieces))]
-    ran = (runs["outcome"] != LEAVING) & (np.diff(edges) > 0)
-    return runs["start"][ran], runs["end"][ran], np.diff(edges)[ran]
 
 
 def _burst(pods: int, burst: str, mode: str, sizes: Sizes) -> Integers:
@@ -241,6 +236,7 @@ def replay(
     failure: str = "unready",
     burst: str = "together",
     interval_seconds: float = 60,
+    watches: Iterable[Watch] = (),
 ) -> dict[str, Timeline]:
     """Counts the watch traffic that a replay's node failures and job starts and ends would cause.
 
@@ -259,6 +255,8 @@ def replay(
         burst: Whether a gang's pods are written `"together"`, which costs the least, or `"one_by_one"`, which
             costs the most. Either way, the traffic falls at one instant.
         interval_seconds: The length of each interval of the timeline.
+        watches: The `Watch`es of pods, nodes and other kinds, for `by_watch`. Those of one name are added up. The jobs'
+            pods are in the namespace `default`, and have no labels.
 
     Returns:
         A `Timeline` for each of `MODES`.
@@ -275,7 +273,8 @@ def replay(
         (300, 15)
     """
     _checks.instance("result", result, Result)
-    return counter(result._record.nodes, services, sizes, failure, burst, interval_seconds)(result)
+    given = list(map(Weighted, checked_watches(watches)))
+    return counter(result._record.nodes, services, sizes, failure, burst, interval_seconds, given)(result)
 
 
 def counter(
@@ -285,24 +284,36 @@ def counter(
     failure: str = "unready",
     burst: str = "together",
     interval_seconds: float = 60,
+    watches: Sequence[Weighted] = (),
 ) -> Callable[[Result], dict[str, Timeline]]:
     """`replay` for results on so many nodes. It checks its arguments and lays the services out before any replay."""
     _checks.choice("failure", failure, FAILURES)
     _checks.choice("burst", burst, BURSTS)
     interval = _checks.number("interval_seconds", interval_seconds, 1e-9, MAX_SECONDS)
     layout = Layout(_DEFAULT if services is None else services, max(nodes, 1), sizes)
-    return partial(_count, layout, sizes, failure, burst, interval)
+    for watch, _ in watches:
+        if (highest := max(node_set("watchers", watch.watchers), default=0)) >= layout.nodes:
+            raise ValueError(
+                f"watch {watch.name!r:.60} is on node {highest:,}, but the nodes are those below {nodes:,}"
+            )
+    return partial(_count, layout, sizes, failure, burst, interval, watches)
 
 
 def _count(
-    layout: Layout, sizes: Sizes | str, failure: str, burst: str, interval: float, result: Result
+    layout: Layout,
+    sizes: Sizes | str,
+    failure: str,
+    burst: str,
+    interval: float,
+    watches: Sequence[Weighted],
+    result: Result,
 ) -> dict[str, Timeline]:
     record, submit = result._record, result.trace.submit
     origin = float(submit.min()) if len(submit) else 0.0
     last = float(record.runs["end"].max(initial=origin))
     timely = record.outages.time <= last
     outages = Outages(record.outages.time[timely], record.outages.node[timely], record.outages.back[timely])
-    gangs = _gangs(record)
+    gangs = gangs_of(record)
     starts = np.unique((np.concatenate([outages.time, *gangs[:2]]) - origin) // interval)
 
     audience = cache(lambda watchers: _Audience(layout.by_node(watchers), outages))
@@ -323,5 +334,13 @@ def _count(
         own = sizes if isinstance(sizes, Sizes) else Sizes.measured(sizes)
         for modes in _SAME_WRITES:
             add(service, CAUSES[1], _gang_writes(gangs, outages, burst, modes[0], own), modes)
-    notes = tuple(layout.notes)
-    return {mode: each.timeline(mode, interval, last - origin, notes) for mode, each in ledgers.items()}
+
+    def up_at(by_node: Integers, times: Times) -> Integers:
+        return _Audience(by_node, outages).at(times)[0]
+
+    notes, span = tuple(layout.notes), last - origin
+    others = by_watch(watches, record, gangs, outages, FAILURES[failure], span, up_at) or None
+    return {
+        mode: replace(each.timeline(mode, interval, span, notes), by_watch=others)
+        for mode, each in ledgers.items()
+    }

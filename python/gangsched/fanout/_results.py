@@ -54,15 +54,38 @@ class Traffic:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class WatchTraffic(Traffic):
+    """The events of some `Watch`es. It is a `Traffic`, whose `by_service` has an entry for each watch.
+
+    Attributes:
+        lists: The `Traffic` of their lists, where each page is one event. No other field includes it.
+
+    Examples:
+        >>> agent = gs.fanout.Watch("nodes", watchers=range(100))
+        >>> cost = gs.fanout.event_cost("server_loss", 100, [agent])["nodes"]
+        >>> cost.events, cost.lists.events
+        (0, 20)
+    """
+
+    lists: Traffic
+
+    def __repr__(self) -> str:
+        return f"<WatchTraffic: {self.events:,} events, {self.bytes:,} bytes, and {self.lists.bytes:,} bytes of lists>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Result(Traffic):
-    """The watch events that `count` found. It is a `Traffic`, with all of those fields and three more.
+    """The watch events that `count` found. It is a `Traffic`, with all of those fields and some more.
 
     Attributes:
         mode: The mode that was counted.
-        first_lists: The `Traffic` of the lists that joining nodes fetch, where a list is one event. No other
-            field includes it.
+        first_lists: The `Traffic` of the lists that nodes fetch as they join or lose their server, where a list
+            is one event. No other field includes it.
         slices: For each service, the number of endpoints in each of its slices at the end. The arrays are
             empty in the two Endpoints modes.
+        watches: The `WatchTraffic` of the watches, or None if there were none. No other field includes it.
+        truncated_range: The least and the most that `bytes` may really be, if any Endpoints were cut at 1,000. How
+            often the controller writes those depends on timing. Otherwise it is None.
 
     Examples:
         >>> result = gs.fanout.node_change(250, "leave")["slices"]
@@ -73,6 +96,8 @@ class Result(Traffic):
     mode: str
     first_lists: Traffic
     slices: tuple[NDArray[np.int64], ...]
+    watches: WatchTraffic | None = None
+    truncated_range: tuple[int, int] | None = None
 
     def __repr__(self) -> str:
         return (

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal
@@ -21,6 +22,7 @@ from gangsched.fanout._storm_coefficients import COEFFICIENTS
 REQUESTS = ("registration", "list", "heartbeat")
 MAX_NODES = 1_000_000
 MAX_SERVERS = 1000
+RATE_DOUBT = 2.5
 MAX_STEPS = 30_000_000  # A few seconds of the core's time.
 MAX_SPREAD_SECONDS = 1e9
 SEARCH_RUNS = 4  # A search may take the steps of so many longest runs.
@@ -225,6 +227,36 @@ class Storm:
         for name in ("requests", "refused"):
             figures[name] = dict(zip(REQUESTS, figures[name], strict=True))
         return StormResult(outcome="settled" if figures.pop("settled") else unsettled, **figures)
+
+    def refused_range(self, spread_seconds: float = 0) -> tuple[float, float]:
+        """Gives the least and the most share of 429s to expect, as a real server's speed varies from burst to burst.
+
+        Those are the shares if the servers handle 2.5 times as many requests a second, or 2.5 times fewer. That is
+        how much a server was measured to vary, on a machine that it shared.
+
+        Args:
+            spread_seconds: As for `run`.
+
+        Returns:
+            Two shares, from 0 to 1.
+
+        Raises:
+            ValueError: `spread_seconds` is negative or above 1e9.
+
+        Examples:
+            >>> storm = gs.fanout.Storm(7000, joining=500)
+            >>> low, high = storm.refused_range()
+            >>> low <= storm.run().refused_share <= high
+            True
+        """
+        shares = []
+        for factor in (RATE_DOUBT, 1, 1 / RATE_DOUBT):
+            other = copy(self)
+            other._values = self._values | {
+                "requests_per_second": self._values["requests_per_second"] * factor
+            }
+            shares.append(other.run(spread_seconds).refused_share)
+        return min(shares), max(shares)
 
     def smallest_spread(self) -> float | None:
         """Finds the shortest period over which the nodes can join without any request getting a 429.

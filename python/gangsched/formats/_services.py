@@ -55,8 +55,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _COMMAND = "kubectl get services,endpointslices,daemonsets -A -o json"
 
 
-def _documents_of(name: str) -> list[Any]:
-    content = _documents.whole_text(name)
+def documents_of(name: str, content: str) -> list[Any]:
     if (start := _documents.FIRST_LINE.search(content)) is None:
         raise ValueError(f"{name}: the file is empty")
     first = start[0].strip()[:1000]
@@ -206,7 +205,7 @@ def _check(services: list[Listed], watchers: list[Watcher], dump: Dump) -> None:
 def read(names: list[str]) -> Services:
     files, dump = _Files(), Dump()
     for name in names:
-        for document in _documents_of(name):
+        for document in documents_of(name, _documents.whole_text(name)):
             if _kubectl.recognises(document):
                 dump.read(name, document)
             else:

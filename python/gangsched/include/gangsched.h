@@ -16,7 +16,7 @@
 #include <math.h>
 #include <stdint.h>
 
-#define GANGSCHED_API_VERSION 3
+#define GANGSCHED_API_VERSION 4
 
 /* A handle is valid for as long as you hold a reference to the Cluster or Scheduler that it came from. */
 typedef struct gangsched_cluster gangsched_cluster;
@@ -154,9 +154,15 @@ typedef struct gangsched_view {
 /* The kind of a change to a fan-out, and its service if it is to the node with all its pods and watches. */
 enum { GANGSCHED_JOIN, GANGSCHED_LEAVE, GANGSCHED_UNREADY, GANGSCHED_READY };
 enum { GANGSCHED_WHOLE_NODE = -1 };
+/* Since version 4, for the option "watches". A pod's start and end take a workload in place of a service, and the loss of
+ * a server takes that server in place of a node. */
+enum { GANGSCHED_HEARTBEAT = 32, GANGSCHED_STATUS_REPORT, GANGSCHED_POD_START, GANGSCHED_POD_END, GANGSCHED_SERVER_LOSS };
 
 /* A fan-out's two ledgers, and the parts of each. The first two parts have one entry. */
 enum { GANGSCHED_WATCH_EVENTS, GANGSCHED_FIRST_LISTS };
+/* Since version 4, the same two for the option "watches", in which GANGSCHED_BY_SERVICE has an entry for each watch. Until
+ * `fanout_finish`, they may lack the interval of the last change. */
+enum { GANGSCHED_OTHER_EVENTS = 32, GANGSCHED_OTHER_LISTS };
 enum {
     GANGSCHED_SENT, GANGSCHED_DELIVERED, GANGSCHED_BY_SERVICE, GANGSCHED_OVER_TIME,
     GANGSCHED_BY_NODE, GANGSCHED_BY_SERVER /* These two only after `fanout_finish`. */

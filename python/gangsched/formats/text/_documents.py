@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from gangsched.formats.text._text import Limits, bad_row, read_blocks
+from gangsched.formats.text._text import Block, Limits, bad_row, read_blocks
 
 MAX_CHARACTERS = 2**30
 MAX_DEPTH = 100
@@ -27,9 +27,10 @@ TOML_START = re.compile(r"""\[\[?\s*+[A-Za-z_"][\w."' -]*+\]\]?\s*+(?:#.*)?$|[\w
 YAML_START = re.compile(r"""---|%YAML|-(?:\s|$)|["']?[\w$-]++["']?\s*+:(?:\s|$)""")
 
 
-def whole_text(name: str) -> str:
+def whole_text(name: str, blocks: Iterable[Block] | None = None) -> str:
+    """`blocks` are the file's, if it is open already."""
     # The API server's JSON is all one line.
-    blocks = read_blocks(name, Limits(line=MAX_CHARACTERS, text=MAX_CHARACTERS))
+    blocks = blocks or read_blocks(name, Limits(line=MAX_CHARACTERS, text=MAX_CHARACTERS))
     text = "\n".join([*("\n".join(block.lines) for block in blocks), ""])
     # What was pasted from a page or a terminal can have no-break spaces, colour codes, and a code fence around it.
     text = _COLOUR.sub("", text.replace("\xa0", " "))

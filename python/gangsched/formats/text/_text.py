@@ -156,6 +156,14 @@ def _split(name: str, file: io.TextIOWrapper, limits: Limits) -> Iterator[Block]
         yield Block(first, rest)
 
 
+def first_text(name: str, size: int) -> str:
+    """About so many bytes from the start, to tell a large file's kind by."""
+    with ExitStack() as stack:
+        data = _read_bytes(name, 1, _unpacked(name, stack), size)
+    with _encoding.decoding(None):
+        return data.decode(_encoding.choose(name, data), "replace")
+
+
 def read_blocks(name: str, limits: Limits | None = None) -> Generator[Block, None, None]:
     """The file's lines, a block at a time, so that memory stays bounded.
 
