@@ -142,7 +142,7 @@ class Chaos:
         now, name = time.monotonic(), call.pod.partition("-")[0]
         if call.kind == "pods" and "continue" not in call.request.query:
             self.leader_changed = now
-        if call.kind == "status" and (place := call.body["status"].get("nominatedNodeName")):
+        if call.kind == "status" and (place := call.body.get("status", {}).get("nominatedNodeName")):
             self.nominees[place] = name, now
         if call.kind != "eviction" or call.body["deleteOptions"]["dryRun"] or name not in self.jobs:
             return
