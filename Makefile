@@ -4,7 +4,7 @@ SAVE ?= .benchmarks/latest.json
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test docs compare-release soak chaos sanitize fuzz lint bench gate baseline build clean
+.PHONY: run test docs compare-release soak chaos sanitize fuzz lint bench gate baseline wheel build clean
 
 run: build
 	$(BIN)/gangsched demo
@@ -50,6 +50,12 @@ gate: build
 baseline: build
 	$(BIN)/python -m bench.gate --renew
 
+# From the sdist, so that it holds only what a user would get.
+wheel: $(VENV)/.wheel
+	rm -rf build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+
 # Compiles only what changed.
 build: $(VENV)/.installed
 	@$(BIN)/python setup.py --quiet build_ext --inplace
@@ -64,9 +70,9 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	GANGSCHED_SKIP_CORE=1 $(PIP) --no-build-isolation --editable .
 	touch $@
 
-$(VENV)/.bench $(VENV)/.docs $(VENV)/.fuzz $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.bench $(VENV)/.docs $(VENV)/.fuzz $(VENV)/.test $(VENV)/.lint $(VENV)/.wheel: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(PIP) --group $*
 	touch $@
 
 clean:
-	rm -rf $(VENV) build dist python/*.egg-info python/gangsched/*.so
+	rm -rf $(VENV) build dist python/*.egg-info python/gangsched/*.so python/gangsched/lib/libgangsched*

@@ -1,9 +1,15 @@
-"""Builds core/ as one extension, gangsched._core. core/module.pyx says how its parts come together."""
+"""Builds core/ as one extension, gangsched._core, and library/ as libgangsched.
 
+core/module.pyx says how the extension's parts come together.
+"""
+
+import json
 import os
 import platform
 import re
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -17,6 +23,7 @@ CORE = Path("core")
 ENTRY = CORE / "module.pyx"
 GENERATED = Path("build/cython")
 INCLUDE = Path("python/gangsched/include")
+LIBRARY = Path("library")
 JOBS = os.cpu_count() or 1
 
 # Contraction is off so that times and scores round alike on every processor.
@@ -86,7 +93,8 @@ def translate() -> list[Extension]:
         name = module_name(source)
         # Two folders may each have a module of one name, so its start function takes the whole path.
         renamed = [] if source == ENTRY else [(f"PyInit_{source.stem}", start_function(name))]
-        depends = [*INCLUDE.glob("*.h")] if "capi" in source.parts else []
+        depends = [*INCLUDE.glob("*.h")] if {"capi", "library"} & {*source.parts} else []
+        depends += [LIBRARY / "calls.h"] if "library" in source.parts else []
         depends += [GENERATED / "parts.h"] if source == ENTRY else []
         modules.append(Extension(name, [str(source)], define_macros=renamed, depends=list(map(str, depends))))
     translated = cythonize(
@@ -102,6 +110,32 @@ def translate() -> list[Extension]:
 
 class BuildCore(build_ext):
     """setuptools would compile all of an extension's files, one at a time, whenever one of them changed."""
+
+    def run(self) -> None:
+        in_place = bool(self.inplace)
+        super().run()
+        self.build_library(Path(self.get_ext_fullpath("gangsched._core")).with_name("lib"), in_place)
+
+    def build_library(self, folder: Path, in_place: bool) -> None:
+        """A wheel cannot hold a link, so the name that linkers look for is a copy."""
+        if sys.platform == "darwin":
+            name, alias = "libgangsched.1.dylib", "libgangsched.dylib"
+            flags = ["-dynamiclib", f"-Wl,-install_name,@rpath/{name}"]
+        else:
+            name, alias = "libgangsched.so.1", "libgangsched.so"
+            flags = ["-shared", f"-Wl,-soname,{name}", "-Wl,-z,nodelete", "-ldl"]
+        if not (
+            self.force or newer_group([*LIBRARY.iterdir(), *INCLUDE.glob("*.h"), __file__], folder / alias)
+        ):
+            return
+        flags += [f"-DBUILT_IN_PLACE_WITH={json.dumps(sys.executable)}"] * in_place
+        flags += [f"-I{each}" for each in (INCLUDE, *self.include_dirs)]
+        folder.mkdir(parents=True, exist_ok=True)
+        sources = sorted(LIBRARY.glob("*.c"))
+        options = ["-O2", "-g0", "-fvisibility=hidden", "-pthread", "-o", folder / name]
+        subprocess.run([*self.compiler.compiler_so, *options, *sources, *flags], check=True)
+        (folder / alias).unlink(missing_ok=True)
+        shutil.copy(folder / name, folder / alias)
 
     def build_extension(self, ext: Extension) -> None:
         if not ENTRY.exists():
@@ -122,7 +156,9 @@ class BuildCore(build_ext):
                 part.sources,
                 output_dir=self.build_temp,
                 macros=part.define_macros,
-                include_dirs=list(map(str, {GENERATED, INCLUDE, *(header.parent for header in headers)})),
+                include_dirs=list(
+                    map(str, {GENERATED, INCLUDE, LIBRARY, *(header.parent for header in headers)})
+                ),
                 extra_postargs=[*FLAGS, "-include", "prelude.h"],
             )
         return compiled

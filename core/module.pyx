@@ -43,7 +43,9 @@ from gangsched._core.bindings.cluster_state import (
     DEPTH_LIMIT, DEVICE_LIMIT, DEVICE_PARTS, RESOURCE_LIMIT, Batch, Placement, StateOwner,
 )
 from gangsched._core.bindings.fanout_arrays import count_stream
+from gangsched._core.bindings.journal import JournalBase
 from gangsched._core.bindings.policy import POLICIES, BoundWorkload, FragmentationBase
+from gangsched._core.bindings.recovery import Recovery, end_of_record
 from gangsched._core.bindings.replay import Playback, address_of, count_spans
 from gangsched._core.bindings.scheduler import SchedulerBase
 from gangsched._core.bindings.scopes import GROUP_LIMIT, TEAM_DEPTH_LIMIT, ScopesBase
@@ -52,6 +54,7 @@ from gangsched._core.bitmap.simd.kernels import available_kernels, kernel_in_use
 from gangsched._core.capi.table import c_api_table
 from gangsched._core.cluster.pieces import NEED, PIECE, ROLES, unpack_pieces
 from gangsched._core.cluster.request import Changes, Compiled, Eligible, GangBase, Match
+from gangsched._core.library.table import library_table
 from gangsched._core.simulator.pod_by_pod import replay_pods
 from gangsched._core.support.memory import fail_allocation
 from gangsched._core.watch.storm import CLIENT, run_storm
@@ -61,5 +64,6 @@ __all__ = [
     "DEVICE_PARTS", "Eligible", "FragmentationBase", "GROUP_LIMIT", "GangBase", "Match", "NEED", "NODE_LIMIT",
     "NodeSet", "PIECE", "POLICIES", "Placement", "Playback", "RESOURCE_LIMIT", "ROLES", "SchedulerBase", "ScopesBase",
     "StateOwner", "TEAM_DEPTH_LIMIT", "address_of", "available_kernels", "c_api_table", "count_spans", "count_stream",
-    "fail_allocation", "kernel_in_use", "replay_pods", "run_storm", "unpack_pieces",
+    "fail_allocation", "kernel_in_use", "replay_pods", "run_storm", "unpack_pieces", "JournalBase", "Recovery",
+    "end_of_record", "library_table",
 ]

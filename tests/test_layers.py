@@ -12,11 +12,11 @@ PACKAGE = ROOT / "python/gangsched"
 
 # From the bottom up. A module belongs to the longest entry that its name starts with.
 LAYERS = """
-    _core.support _core.bitmap _core.watch _core.cluster _core.placement _core.scheduler _core.simulator
-    _core.bindings _core.capi _core
-    _checks _config _export _released_pickles _model _cluster _scheduler _sim _analysis _persist fanout
+    _core.support _core.bitmap _core.watch _core.cluster _core.placement _core.scheduler _core.journal
+    _core.simulator _core.bindings _core.capi _core.library _core
+    _checks _config _export _released_pickles _model _cluster _scheduler _sim _analysis _persist _journal fanout
     formats.text formats.tables formats._inventory formats.traces formats.slurm formats.kubernetes formats.clusters
-    formats _forecast _compare _report plot _capacity __init__ kube cli __main__
+    formats _forecast _compare _gate _report plot _capacity __init__ _library testing kube cli __main__
 """.split()  # noqa: SIM905
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from gangsched import fanout
+from tests.library import hosts
 from tests.support.samples import ROOT
 from tests.support.tools import run, tool
 
@@ -52,7 +53,7 @@ def check(venv):
     package = Path(run(venv / "bin/python", "-c", code, **options).strip())
     assert package.is_relative_to(venv)
     assert (package / "py.typed").exists()
-    assert len(list(package.rglob("*.so"))) == 1
+    assert len(list(package.rglob("*.cpython*.so"))) == 1
     assert source_files(package) == source_files(ROOT / "python/gangsched")
     demo = json.loads(run(venv / "bin/gangsched", "demo", "--json", **options))
     assert (demo["deadlock"]["pod_by_pod"]["started"], demo["deadlock"]["gangs"]["started"]) == (0, 2)
@@ -60,11 +61,11 @@ def check(venv):
 
 @pytest.fixture(scope="module")
 def with_wheel(tmp_path_factory):
-    """An environment with a wheel that was built from the sdist."""
+    """An environment with the wheel of `make wheel`."""
     folder = tmp_path_factory.mktemp("wheel")
     source = copy_source(folder)
-    run(sys.executable, "-m", "build", "--outdir", folder / "dist", source, cwd=folder)
-    [wheel] = folder.glob("dist/*.whl")
+    run(tool("make"), "wheel", f"PYTHON={sys.executable}", cwd=source)
+    [wheel] = source.glob("dist/*manylinux*.whl")
     return install(wheel, source)
 
 
@@ -100,3 +101,11 @@ def test_a_git_url(tmp_path):
     for command in (["init"], ["add", "."], ["commit", "--message", "Test"]):
         run(tool("git"), *identity, *command, cwd=source)
     check(install(f"git+{source.as_uri()}", source))
+
+
+@pytest.mark.parametrize("language", hosts.LANGUAGES)
+def test_a_host_of_the_c_library_builds_against_the_wheel_and_decides_as_python_does(
+    with_wheel, language, tmp_path
+):
+    host = hosts.build(language, with_wheel / "bin/python", tmp_path)
+    assert run(host, env={}, cwd=tmp_path) == hosts.starts_in_python()

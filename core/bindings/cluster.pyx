@@ -7,6 +7,8 @@ from gangsched._core.bindings.cluster_state cimport Batch, Placement, compiled_f
 from gangsched._core.bindings.policy cimport Ranker, ranker_for
 from gangsched._core.cluster.request cimport Compiled, Request, Role, plain_request
 from gangsched._core.cluster.state cimport Allocation, State, keep, release
+from gangsched._core.journal.appending cimport applied, is_journaled
+from gangsched._core.journal.records cimport journal_placed, record_placed, record_released
 from gangsched._core.placement.placing cimport fits, members_that_fit, place, possible
 from gangsched._core.placement.query cimport BEST_FIT, FITS, NO, Policy
 from gangsched._core.placement.whole_nodes cimport place_lowest, release_quickly
@@ -44,7 +46,10 @@ cdef int release_batch(ClusterBase cluster, Batch batch) except -1:
     for i in range(batch.count):
         check_release(cluster, batch.cluster, batch.allocations[i])
     with nogil:
+        if is_journaled(&cluster.state, NULL):
+            record_released(&cluster.state, batch.allocations, batch.count)
         release_all(&cluster.state, batch)
+        applied(&cluster.state)
     return 0
 
 
@@ -97,10 +102,11 @@ cdef class ClusterBase(StateOwner):
         cdef Placement placement = new_placement(self)
         cdef Ranker ranker = None if policy is DEFAULT and rng is None else ranker_for(self, policy, rng)
         cdef Compiled compiled
+        cdef bint journaled
         enter(&self.state.lock, True)
         cdef Top top = self.state.arena.top
         try:
-            compiled = compiled_for(self, gang)
+            journaled, compiled = is_journaled(&self.state, NULL), compiled_for(self, gang)
             if ranker is None and compiled.request.plain:
                 place_lowest(&self.state, &compiled.request, &placement.allocation)
                 keep(placement.allocation)
@@ -111,6 +117,8 @@ cdef class ClusterBase(StateOwner):
             else:
                 with nogil:
                     place(&self.state, &compiled.request, &ranker.policy, &placement.allocation)
+            if journaled:
+                journal_placed(&self.state, placement.allocation)
         finally:
             self.state.arena.top = top
             leave(&self.state.lock)
@@ -138,7 +146,10 @@ cdef class ClusterBase(StateOwner):
         try:
             if type(placement) is Placement:
                 check_release(self, (<Placement>placement).cluster, (<Placement>placement).allocation)
+                if is_journaled(&self.state, NULL):
+                    record_released(&self.state, &(<Placement>placement).allocation, 1)
                 release_quickly(&self.state, (<Placement>placement).allocation)
+                applied(&self.state)
             elif type(placement) is Batch:
                 release_batch(self, placement)
             else:
@@ -158,6 +169,7 @@ cdef class ClusterBase(StateOwner):
         pointers = np.array([<size_t>&(<Compiled>each).request for each in compiled], np.uintp)
         cdef Request** requests = <Request**>data_of(pointers, sizeof(Request*), len(gangs))
         cdef const int64_t* size = NULL if sizes is None else <int64_t*>data_of(sizes, 8, batch.count)
+        cdef bint journaled = is_journaled(&self.state, NULL)
         commits = self.state.commits
         try:
             with nogil:
@@ -165,6 +177,9 @@ cdef class ClusterBase(StateOwner):
                     place_sizes(&self.state, requests[0], size, &ranker.policy, batch)
                 else:
                     place_requests(&self.state, requests, &ranker.policy, batch)
+                if journaled:
+                    record_placed(&self.state, batch.allocations, batch.count)
+                    applied(&self.state)
         except BaseException:
             release_all(&self.state, batch)
             self.state.commits = commits  # It seeds the "random" policy.

@@ -16,6 +16,7 @@ cdef class StateOwner:
     cdef readonly object _available
     cdef readonly object _devices  # Or None, until a share is first asked for.
     cdef readonly list _role_names
+    cdef object keeper  # Of its last journal.
     cdef object handle  # The C API's.
     cdef object __weakref__
 

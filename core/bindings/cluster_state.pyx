@@ -80,6 +80,11 @@ cdef class StateOwner:
     def _commits(self, int64_t commits):
         self.state.commits = commits
 
+    @property
+    def _journal(self):
+        """The keeper of its scheduler's journal, or None."""
+        return None if self.state.journal == NULL else self.keeper
+
     def _reading(self):
         return Locked(self, False)
 

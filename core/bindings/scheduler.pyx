@@ -1,7 +1,7 @@
 """The compiled half of a Scheduler. Its Python half checks arguments and holds the cluster's lock."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -13,11 +13,16 @@ from gangsched._core.bindings.scopes cimport team_at
 from gangsched._core.bitmap.nodeset cimport NodeSet, copy_bits, nodeset_of_bits
 from gangsched._core.cluster.request cimport Compiled
 from gangsched._core.cluster.state cimport SPARE, Allocation, State, keep, mark_nodes, scratch_bits
+from gangsched._core.journal.appending cimport Journal, applied, detach, is_journaled
+from gangsched._core.journal.records cimport (
+    AS_INTEGER, AS_JSON, AS_TEXT, FINISHED, NODES_FAILED, NODES_RECOVERED, STOPPED, Bytes, Submission, record_job,
+    record_nodes, record_pass, record_submit, record_update,
+)
 from gangsched._core.scheduler.cycle cimport run_pass, run_repair_pass
 from gangsched._core.scheduler.eligibility cimport add_dependency, make_room_for_dependencies
 from gangsched._core.scheduler.job_table cimport (
-    CLAIM, HELD, RUNNING, STOPPING, VACANT, WAITING, Decision, Dependency, Job, JobTable, Lost, change_request,
-    close_table, is_overdue, note_news, open_table,
+    CLAIM, CUSTOM, HELD, RUNNING, STOPPING, VACANT, WAITING, Decision, Dependency, Job, JobTable, Lost,
+    change_request, close_table, is_overdue, note_news, open_table,
 )
 from gangsched._core.scheduler.news cimport (
     Terms, confirm, drop_claim, fail_nodes, finish, recover_nodes, reinstate, submit, terms_of, update,
@@ -109,6 +114,26 @@ cdef int record(SchedulerBase owner, int slot, entry, list awaited) except -1:
     return 0
 
 
+cdef inline int journals(SchedulerBase owner) except -1:
+    return is_journaled(owner.table.state, &owner.table)
+
+
+cdef int journal_submit(SchedulerBase owner, entry, const Terms* terms, list awaited) except -1:
+    keeper, name, slots = owner._cluster.keeper, entry.name, np.array(awaited, np.int32) if awaited else None
+    cdef Submission job
+    cdef bytes text, gang = keeper.gang(entry.gang)
+    cdef bytes category = b"" if terms.category < 0 else keeper.category(owner, terms.category)
+    if type(name) is str and name.isascii():
+        job.form, text = AS_TEXT, name.encode()
+    elif type(name) is int and name.bit_length() < 64:
+        job.form, text = AS_INTEGER, name.to_bytes(8, "little", signed=True)
+    else:
+        job.form, text = AS_JSON, keeper.name(name)
+    job.name, job.gang, job.category = Bytes(text, len(text)), Bytes(gang, len(gang)), Bytes(category, len(category))
+    job.awaited = <int32_t*>data_of(slots, 4, terms.awaited) if awaited else NULL
+    return record_submit(&owner.table, terms, &job)
+
+
 cdef int ask_python(void* context, const Entry* entries, Py_ssize_t count, double* out) except -1 with gil:
     cdef SchedulerBase owner = <SchedulerBase>context
     score_with(owner._score_queue, &owner.table, entries, count, out)
@@ -161,8 +186,16 @@ cdef class SchedulerBase(ScopesBase):
 
     def __dealloc__(self):
         cdef State* state = self.table.state
-        if self.table.spares and claim(&state.lock.owner, this_thread()):  # This is no place to wait for a lock.
-            mark_nodes(state, SPARE, state.marks[<int>SPARE], False)
+        cdef Journal* journal = NULL if state == NULL else <Journal*>state.journal
+        cdef bint keeps_journal = journal != NULL and journal.table == &self.table
+        if keeps_journal:
+            journal.table = NULL  # The next change then closes it, if this cannot.
+        # This is no place to wait for a lock.
+        if (self.table.spares or keeps_journal) and claim(&state.lock.owner, this_thread()):
+            if self.table.spares:
+                mark_nodes(state, SPARE, state.marks[<int>SPARE], False)
+            if keeps_journal and state.journal != NULL:
+                detach(state)
             leave(&state.lock)
         close_table(&self.table)
 
@@ -186,6 +219,13 @@ cdef class SchedulerBase(ScopesBase):
     def _version(self):
         """It differs after any change."""
         return self.table.state.changes, self.table.news, self.table.passes, self.table.now
+
+    @property
+    def _next_serial(self):
+        return self.table.serial
+
+    def _make_pass_due(self):
+        note_news(&self.table)
 
     def _wake_at(self):
         cdef double time
@@ -241,7 +281,10 @@ cdef class SchedulerBase(ScopesBase):
         cdef Compiled compiled = <Compiled?>entry.compiled
         cdef Terms terms = checked_terms(self, given)
         prepare_to_await(self, &terms, awaited)
+        if journals(self):
+            journal_submit(self, entry, &terms, awaited)
         record(self, submit(&self.table, &compiled.request, &terms, 0), entry, awaited)
+        applied(self.table.state)
 
     def _dependencies(self):
         """By slot, the slots of the jobs that it still waits for."""
@@ -269,10 +312,15 @@ cdef class SchedulerBase(ScopesBase):
     def _terms(self, int slot):
         return terms_of(job_at(self, slot))
 
-    def _update(self, int slot, dict given not None):
+    def _update(self, int slot, dict given not None, double checkpointed=NAN):
         job_at(self, slot)
         cdef Terms terms = checked_terms(self, given)
+        if journals(self):
+            record_update(&self.table, slot, &terms, checkpointed)
         update(&self.table, slot, &terms)
+        if not isnan(checkpointed):
+            self.table.jobs[slot].checkpointed = checkpointed
+        applied(self.table.state)
 
     def _set_checkpointed(self, int slot, double time):
         job_at(self, slot).checkpointed = time
@@ -317,6 +365,29 @@ cdef class SchedulerBase(ScopesBase):
             "checkpointed": job.checkpointed,
             "lost": None if job.lost == NULL else nodeset_of_bits(job.lost.bits, job.lost.words),
         }
+
+    def _describe_jobs(self, make, describe_rare, number_gang):
+        """Oldest first. Most jobs of a long queue only wait, and `make` takes their few fields without a dict."""
+        cdef const Job* job
+        cdef dict numbers = {}
+        cdef list described = []
+        for slot, entry in (<dict>self._jobs).items():
+            job = &self.table.jobs[<int>slot]
+            number = numbers.get(<size_t>job.request)
+            if number is None:  # Only equal gangs share a request.
+                number = numbers[<size_t>job.request] = number_gang(entry.gang)
+            if (
+                job.status != WAITING or job.claim != NULL or job.aside or job.category >= 0 or not job.preempts
+                or job.eligible > -INFINITY or job.checkpointed > -INFINITY or self.table.order == CUSTOM
+            ):
+                described.append(describe_rare(slot, number))
+                continue
+            estimate = job.estimate if job.estimate < INFINITY else "inf"
+            saved = make(entry.name, number, estimate, job.priority, entry.team, job.preemptible != 0)
+            if job.undated < 0:
+                saved.submitted = job.submitted
+            described.append(saved)
+        return described
 
     def _table_fields(self):
         cdef JobTable* table = &self.table
@@ -375,20 +446,35 @@ cdef class SchedulerBase(ScopesBase):
 
     def _finish(self, int slot):
         job_at(self, slot)
+        if journals(self):
+            record_job(&self.table, FINISHED, slot)
         finish(&self.table, slot)
+        applied(self.table.state)
         self.ids_stale = True
         self.slots.pop(self.jobs.pop(slot).name, None)
 
     def _confirm(self, int slot):
         """Returns whether there was anything to confirm."""
         cdef Job* job = job_at(self, slot)
-        return (job.status == STOPPING or job.surplus != NULL) and confirm(&self.table, slot) == 0
+        if job.status != STOPPING and job.surplus == NULL:
+            return False
+        if journals(self):
+            record_job(&self.table, STOPPED, slot)
+        confirm(&self.table, slot)
+        applied(self.table.state)
+        return True
 
     def _fail(self, NodeSet nodes not None):
+        if journals(self):
+            record_nodes(&self.table, NODES_FAILED, bits_of(self, nodes))
         fail_nodes(&self.table, bits_of(self, nodes))
+        applied(self.table.state)
 
     def _recover(self, NodeSet nodes not None):
+        if journals(self):
+            record_nodes(&self.table, NODES_RECOVERED, bits_of(self, nodes))
         recover_nodes(&self.table, bits_of(self, nodes))
+        applied(self.table.state)
 
     def _step(self, double now, describe, int repaired=-1):
         """Returns `describe(kind, cause, slot, placement, placement before)` for each decision.
@@ -396,6 +482,7 @@ cdef class SchedulerBase(ScopesBase):
         With a slot in `repaired`, the pass is that of `run_repair_pass`.
         """
         cdef Decision* decision
+        cdef bint journaled = journals(self)
         decisions = []
         try:
             with nogil:
@@ -408,10 +495,13 @@ cdef class SchedulerBase(ScopesBase):
                     placement = placement_of(self._cluster, self.table.jobs[decision.job].allocation)
                     before = placement_of(self._cluster, decision.before.allocation)
                     decisions.append(describe(decision.kind, decision.cause, decision.job, placement, before))
+            if journaled:
+                record_pass(&self.table)
         except BaseException:
             undo_pass(&self.table)
             raise
         keep_pass(&self.table)
+        applied(self.table.state)
         return decisions
 
     def _allocations(self, int slot):

@@ -36,6 +36,7 @@ cdef class GangHandle:
     cdef object gang
     cdef Compiled compiled
     cdef Ranker ranker
+    cdef bytes text  # As a journal records it, once one has.
 
 
 cdef void fill_cluster_calls(gangsched_api* api) noexcept

@@ -8,8 +8,10 @@ from libc.stdlib cimport free
 from gangsched._core.bindings.cluster_state cimport compiled_for
 from gangsched._core.bindings.policy cimport ranker_for
 from gangsched._core.bitmap.simd.kernels cimport Piece, lowest_bit
-from gangsched._core.capi.status cimport attempt, attempt_with_python, check_array, invalid, take
+from gangsched._core.capi.status cimport attempt, attempt_with_python, blame_journal, check_array, invalid, take
 from gangsched._core.cluster.state cimport Need, charge, domain_of, new_allocation
+from gangsched._core.journal.appending cimport applied, is_journaled, needs_keeper
+from gangsched._core.journal.records cimport journal_placed, record_released
 from gangsched._core.placement.placing cimport plan as find_plan
 from gangsched._core.placement.query cimport FITS, Query, query_for
 from gangsched._core.placement.whole_nodes cimport place_lowest, release_quickly, takes_lowest
@@ -26,6 +28,10 @@ ctypedef struct Placing:
     gangsched_cluster* cluster
     gangsched_gang* gang
     gangsched_placement ticket
+
+ctypedef struct Releasing:
+    State* state
+    Allocation* allocation
 
 ctypedef struct Listing:
     State* state
@@ -114,6 +120,7 @@ cdef inline gangsched_placement issue_ticket(ClusterHandle cluster, Allocation* 
 cdef int try_place(void* pointer) except -1 nogil:
     cdef Placing* call = <Placing*>pointer
     cdef State* state = (<ClusterHandle>call.cluster).state
+    cdef bint journaled = is_journaled(state, NULL)
     cdef Query query = query_for(
         state, request_of(call.gang), &state.availability, &(<GangHandle>call.gang).ranker.policy
     )
@@ -124,6 +131,8 @@ cdef int try_place(void* pointer) except -1 nogil:
     reserve_ticket(<ClusterHandle>call.cluster)
     cdef Allocation* allocation = new_allocation(state, &found, query.request.names, 1)
     charge(state, allocation)
+    if journaled:
+        journal_placed(state, allocation)
     call.ticket = issue_ticket(<ClusterHandle>call.cluster, allocation)
     return 0
 
@@ -142,12 +151,12 @@ cdef int place_any(State* state, Placing* call) noexcept nogil:
     cdef Top top = state.arena.top
     cdef int status
     state.patience.since = 0
-    if is_python((<GangHandle>call.gang).ranker) or is_outdated(call.gang):
+    if is_python((<GangHandle>call.gang).ranker) or is_outdated(call.gang) or needs_keeper(state):
         status = attempt_with_python(try_place, call)
     else:
         status = attempt(try_place, call)
     state.arena.top = top
-    return status
+    return blame_journal(state, status)
 
 
 cdef int place(gangsched_cluster* cluster, gangsched_gang* gang, gangsched_placement* out) noexcept nogil:
@@ -163,7 +172,7 @@ cdef int place(gangsched_cluster* cluster, gangsched_gang* gang, gangsched_place
     cdef int status = take(&state.lock, True)
     if status:
         return status
-    if not is_outdated(gang) and takes_lowest(
+    if not (is_outdated(gang) or state.journal) and takes_lowest(
         state, &(<GangHandle>gang).compiled.request, &(<GangHandle>gang).ranker.policy
     ):
         status = attempt(try_lowest, &call)
@@ -185,6 +194,18 @@ cdef int unknown_ticket() noexcept nogil:
     return invalid("this placement has already been released, or was not made on this cluster", 0)
 
 
+cdef int journal_release(void* pointer) except -1 nogil:
+    cdef Releasing* call = <Releasing*>pointer
+    return record_released(call.state, &call.allocation, 1) if is_journaled(call.state, NULL) else 0
+
+
+cdef int try_journal_release(State* state, Allocation* allocation) noexcept nogil:
+    cdef Releasing call = Releasing(state, allocation)
+    if needs_keeper(state):
+        return attempt_with_python(journal_release, &call)
+    return blame_journal(state, attempt(journal_release, &call))
+
+
 cdef int release_ticket(gangsched_cluster* cluster, gangsched_placement placement) noexcept nogil:
     if cluster == NULL:
         return invalid("cluster is NULL", 0)
@@ -193,12 +214,15 @@ cdef int release_ticket(gangsched_cluster* cluster, gangsched_placement placemen
     if status:
         return status
     cdef Ticket* ticket = redeem(<ClusterHandle>cluster, placement)
-    if ticket != NULL:
+    if ticket != NULL and state.journal:
+        status = try_journal_release(state, ticket.allocation)
+    if ticket != NULL and not status:
         release_quickly(state, ticket.allocation)
+        applied(state)
         ticket[0] = Ticket(NULL, ticket.uses + 1, (<ClusterHandle>cluster).unused)
         (<ClusterHandle>cluster).unused = <uint32_t>placement
     leave(&state.lock)
-    return GANGSCHED_OK if ticket != NULL else unknown_ticket()
+    return status if ticket != NULL else unknown_ticket()
 
 
 cdef int list_members(void* call) except -1 nogil:

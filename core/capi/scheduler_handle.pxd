@@ -22,6 +22,7 @@ ctypedef struct Call:
     int (*action)(Call*) except -1 nogil  # It leaves any other status in `status`.
     int status
     int64_t job
+    const char* text  # The job's name, if names are text.
     int slot  # The job's, or -1.
     gangsched_gang* gang
     const gangsched_terms* terms
@@ -39,6 +40,7 @@ cdef class SchedulerHandle:
     # The SchedulerBase. A reference would put off its end, which frees its spares, until a collection.
     cdef void* owner
     cdef JobIds ids
+    cdef bint textual  # Whether it is libgangsched's, whose jobs' names are text.
 
 
 cdef void fill_scheduler_handles(gangsched_api* api) noexcept
@@ -60,5 +62,8 @@ cdef inline bint refuse(Call* call, bint wrong, const char* format, long long va
         call.status = invalid(format, value)
     return wrong
 
+# The format has one %s, for the job's name. It returns True.
+cdef bint refuse_job(Call* call, const char* format) noexcept nogil
+
 cdef inline bint is_unknown(Call* call) noexcept nogil:
-    return refuse(call, call.slot < 0, "unknown job %lld", call.job)
+    return call.slot < 0 and refuse_job(call, "unknown job %s")

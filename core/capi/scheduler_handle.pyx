@@ -3,12 +3,14 @@
 cimport cython
 from gangsched_api cimport GANGSCHED_INVALID, GANGSCHED_OK
 from libc.stdint cimport int32_t
+from libc.stdio cimport snprintf
 
 from gangsched._core.bindings.scheduler cimport SchedulerBase
 from gangsched._core.capi.cluster_calls cimport GangHandle, handle_of, is_outdated, is_python
-from gangsched._core.capi.job_ids cimport add_id, free_job_ids, make_room, slot_named
-from gangsched._core.capi.status cimport attempt, attempt_with_python, take, with_reason
+from gangsched._core.capi.job_ids cimport add_id, free_job_ids, id_of, make_room, own_copy, slot_named
+from gangsched._core.capi.status cimport attempt, attempt_with_python, blame_journal, take, with_reason
 from gangsched._core.cluster.state cimport State
+from gangsched._core.journal.appending cimport needs_keeper
 from gangsched._core.scheduler.job_table cimport CHOSEN, CUSTOM
 from gangsched._core.scheduler.undo_log cimport undo_pass
 from gangsched._core.support.arena cimport Top
@@ -33,7 +35,8 @@ cdef class SchedulerHandle:
         }
         for slot in range(self.ids.capacity):
             if self.ids.names[slot].gang != NULL:
-                jobs[slot] = self.ids.names[slot].id, (<GangHandle>self.ids.names[slot].gang).gang
+                name = self.ids.names[slot].text.decode() if self.textual else self.ids.names[slot].id
+                jobs[slot] = name, (<GangHandle>self.ids.names[slot].gang).gang
         return jobs
 
     def forget_new_jobs(self):
@@ -65,6 +68,18 @@ cdef int32_t team_of(gangsched_scheduler* scheduler, name) except -1:
         return owner._team(name) + 1
 
 
+cdef bint refuse_job(Call* call, const char* format) noexcept nogil:
+    cdef char name[420]
+    cdef char reason[600]
+    if call.text == NULL:
+        snprintf(name, sizeof(name), "%lld", <long long>call.job)
+    else:
+        snprintf(name, sizeof(name), "'%s'", call.text)
+    snprintf(reason, sizeof(reason), format, name)
+    call.status = with_reason(GANGSCHED_INVALID, reason)
+    return True
+
+
 cdef int catch_up(Call* call) except -1 with gil:
     cdef SchedulerBase owner = <SchedulerBase>owner_of(call.scheduler)
     owner._catch_up()
@@ -73,11 +88,15 @@ cdef int catch_up(Call* call) except -1 with gil:
         free_job_ids(call.ids)
         make_room(call.ids, call.table.slots)
         for name, slot in slots.items():
+            if (<SchedulerHandle>call.scheduler).textual:  # Its jobs' names were checked when it was opened.
+                text = str(name).encode()
+                add_id(call.ids, slot, id_of(text), own_copy(text), NULL)
+                continue
             if not (isinstance(name, (int, Integral)) and -2**63 <= int(name) < 2**63):
                 reason = f"the C API needs every job's name to be a 64-bit integer, not {name!a}".encode()
                 call.status = with_reason(GANGSCHED_INVALID, reason)
                 return 0
-            add_id(call.ids, slot, int(name), NULL)
+            add_id(call.ids, slot, int(name), NULL, NULL)
         owner.ids_stale = False
     return 0
 
@@ -89,6 +108,8 @@ cdef inline bint is_behind(SchedulerBase owner) noexcept nogil:
 cdef inline bint needs_python(SchedulerBase owner, const Call* call, Access access) noexcept nogil:
     if access == PASSING and (owner.table.order == CUSTOM or owner.table.victims == CHOSEN or is_python(owner.ranker)):
         return True
+    if access != READING and needs_keeper(owner.table.state):
+        return True
     return is_behind(owner) or (call.gang != NULL and is_outdated(call.gang))
 
 
@@ -98,7 +119,7 @@ cdef int act(void* pointer) except -1 nogil:
         catch_up(call)
         if call.status:
             return 0
-    call.slot = slot_named(call.ids, call.job)
+    call.slot = slot_named(call.ids, call.job, call.text)
     return call.action(call)
 
 
@@ -121,7 +142,7 @@ cdef int perform(gangsched_scheduler* scheduler, Call* call, Action action, Acce
         status = attempt(act, call)
     if access == PASSING:
         undo_pass(call.table)
-    state.arena.top = top
+    state.arena.top, status = top, blame_journal(state, status)
     leave(&state.lock)
     return status or call.status
 

@@ -7,7 +7,7 @@ from gangsched_api cimport (
 from libc.stdint cimport int32_t, int64_t
 
 from gangsched._core.capi.cluster_calls cimport write_members
-from gangsched._core.capi.scheduler_handle cimport READING, Action, Call, call_for, is_unknown, perform, refuse
+from gangsched._core.capi.scheduler_handle cimport READING, Action, Call, call_for, is_unknown, perform, refuse_job
 from gangsched._core.capi.status cimport check_array, invalid
 from gangsched._core.cluster.state cimport Allocation
 from gangsched._core.scheduler.job_table cimport HELD, STOPPING, WAITING, Job, JobTable
@@ -40,7 +40,7 @@ cdef inline int64_t members_of(const Allocation* allocation) noexcept nogil:
 
 
 cdef void give_members(Call* call, const Allocation* allocation, bint devices, const char* if_none) noexcept nogil:
-    if not refuse(call, allocation == NULL, if_none, call.job):
+    if not (allocation == NULL and refuse_job(call, if_none)):
         call.status = write_members(
             call.table.state, &allocation.plan, devices, <int32_t*>call.array, call.capacity, call.count
         )
@@ -48,7 +48,7 @@ cdef void give_members(Call* call, const Allocation* allocation, bint devices, c
 
 cdef int do_members(Call* call) except -1 nogil:
     if not is_unknown(call):
-        give_members(call, call.table.jobs[call.slot].allocation, False, "job %lld is waiting")
+        give_members(call, call.table.jobs[call.slot].allocation, False, "job %s is waiting")
     return 0
 
 
@@ -60,7 +60,7 @@ cdef int job_members(
 
 cdef int do_devices(Call* call) except -1 nogil:
     if not is_unknown(call):
-        give_members(call, call.table.jobs[call.slot].allocation, True, "job %lld is waiting")
+        give_members(call, call.table.jobs[call.slot].allocation, True, "job %s is waiting")
     return 0
 
 
@@ -72,7 +72,7 @@ cdef int job_devices(
 
 cdef int do_unconfirmed_members(Call* call) except -1 nogil:
     if not is_unknown(call):
-        give_members(call, to_give_up(&call.table.jobs[call.slot]), False, "job %lld has no stop or shrink to confirm")
+        give_members(call, to_give_up(&call.table.jobs[call.slot]), False, "job %s has no stop or shrink to confirm")
     return 0
 
 

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t
 
+from gangsched._core.cluster.state cimport State
 from gangsched._core.support.lock cimport Lock, claim, this_thread
 
 cdef const char* last_error() noexcept nogil
@@ -13,6 +14,9 @@ cdef void copy_text(char* out, size_t size, const char* text) noexcept nogil
 cdef int invalid(const char* format, long long value) noexcept nogil
 cdef int with_reason(int status, const char* reason) noexcept nogil
 cdef int failed() noexcept nogil
+
+# Returns the status. If that comes from a failed write to the journal, the reason now says so.
+cdef int blame_journal(const State* state, int status) noexcept nogil
 
 # Gives `needed` in `count`, and a status that says whether the caller's array holds so many.
 cdef int check_array(const void* out, int64_t capacity, int64_t* count, int64_t needed) noexcept nogil

@@ -3,7 +3,9 @@
 from cpython.exc cimport PyErr_Occurred, PyErr_SetInterrupt
 from gangsched_api cimport GANGSCHED_FAILED, GANGSCHED_INVALID, GANGSCHED_OK, GANGSCHED_TOO_SMALL
 from libc.stdio cimport snprintf
+from libc.string cimport strerror
 
+from gangsched._core.journal.appending cimport Journal
 from gangsched._core.support.lock cimport refusal, wait_for
 
 cdef extern from * nogil:
@@ -64,6 +66,14 @@ cdef int failed() noexcept nogil:
     with_reason(GANGSCHED_FAILED, "memory ran out, or a native policy failed")
     take_exception()
     return GANGSCHED_FAILED
+
+
+cdef int blame_journal(const State* state, int status) noexcept nogil:
+    cdef Journal* journal = <Journal*>state.journal
+    if status == GANGSCHED_FAILED and journal != NULL and journal.error:
+        snprintf(message, sizeof(message), "%s, so the journal could not be written", strerror(journal.error))
+        journal.error = 0
+    return status
 
 
 cdef int attempt_with_python(Attempt function, void* call) noexcept nogil:

@@ -113,6 +113,7 @@ ctypedef struct State:
     const Need* asked_for  # The last kind of member that had no index, and how often in a row that was.
     int asked
     bint unindexed  # For tests.
+    void* journal  # That of journal/appending.pxd, or NULL.
     Arena arena
     Bin bins[BINS]
     uint64_t* marks[<int>MARKS]

@@ -121,6 +121,7 @@ ctypedef struct Decision:
     Cause cause
     int job
     int64_t members_before
+    Allocation* made[2]  # Its new allocation or claim, and its new surplus. Either may be NULL.
     Job before  # With references of its own to its allocation and its claim.
 
 # What a pass has changed so far.

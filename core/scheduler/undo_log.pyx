@@ -38,6 +38,7 @@ cdef int decide(
     cdef Decision* decision = &log.decisions[log.count]
     decision.kind, decision.cause, decision.job, decision.before = kind, cause, slot, job[0]
     decision.members_before = keep(job.allocation).plan.members if job.allocation else 0
+    decision.made[0], decision.made[1] = log.unused[0], log.unused[1]
     log.count += 1
     tally(table, job, -1)
     job.claim, job.touched = log.unused[0] if kind == CLAIM else NULL, table.cycles

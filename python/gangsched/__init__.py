@@ -9,6 +9,7 @@ from gangsched._analysis.optimum import Optimum, optimum
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.explain import Explanation
 from gangsched._cluster.least_fragmentation import LeastFragmentation
+from gangsched._cluster.queue_view import QueueView, VictimView
 from gangsched._cluster.view import View
 from gangsched._config import __version__ as __version__
 from gangsched._config import get_include, show_config
@@ -24,9 +25,8 @@ from gangsched._model.reservation import Reservation
 from gangsched._model.share import Share
 from gangsched._model.trace import Trace
 from gangsched._scheduler.inspection import JobStatus
-from gangsched._scheduler.queue_view import QueueView, VictimView
 from gangsched._scheduler.scheduler import Decision, Scheduler
-from gangsched._sim.result import Result
+from gangsched._sim.result import Result, Summary
 from gangsched._sim.simulate import simulate
 from gangsched._sim.simulation import Simulation
 from gangsched._sim.workload import generate_trace
@@ -40,12 +40,18 @@ def _pickler(_owner: object) -> _typing.Any:
     return _import_module("gangsched._persist.pickles")
 
 
+def _keep_journal(scheduler: Scheduler, path: str, *, sync: bool) -> None:
+    _import_module("gangsched._journal.keeper").begin(scheduler, path, sync=sync)
+
+
 Cluster._pickler = Scheduler._pickler = _pickler
+Scheduler._keep_journal = _keep_journal
 _released_pickles.install()
 
 # The layers above the API are imported when one of their names is first used.
 _ELSEWHERE = {
     "Comparison": "gangsched._compare.comparison",
+    "ComparisonRow": "gangsched._compare.rows",
     "Sizing": "gangsched._compare.sizing",
     "capacity": "gangsched._capacity.capacity",
     "compare": "gangsched._compare.compare",
@@ -65,6 +71,7 @@ if _typing.TYPE_CHECKING:
     from gangsched._capacity.capacity import capacity
     from gangsched._compare.compare import compare
     from gangsched._compare.comparison import Comparison
+    from gangsched._compare.rows import ComparisonRow
     from gangsched._compare.sizing import Sizing, size
     from gangsched._report.publish import write_report
     from gangsched.formats import read_cluster, read_services, read_trace
@@ -88,6 +95,7 @@ __all__ = [
     "Checkpoints",
     "Cluster",
     "Comparison",
+    "ComparisonRow",
     "Decision",
     "Explanation",
     "Faults",
@@ -109,6 +117,7 @@ __all__ = [
     "Simulation",
     "Site",
     "Sizing",
+    "Summary",
     "Trace",
     "VictimView",
     "View",

@@ -4,7 +4,18 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from collections.abc import Set as AbstractSet
 from types import SimpleNamespace
-from typing import Any, Never, Self, SupportsIndex, TypeAlias, TypeVar, final, overload, type_check_only
+from typing import (
+    Any,
+    Literal,
+    Never,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+    type_check_only,
+)
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -143,6 +154,8 @@ class StateOwner:
     _available: NDArray[np.int64]
     _devices: NDArray[np.uint32] | None
     _role_names: list[tuple[str, ...]]
+    @property
+    def _journal(self) -> Any: ...
     def _reading(self) -> Locked: ...
     def _writing(self) -> Locked: ...
     def _bind(
@@ -204,7 +217,7 @@ class ClusterBase(StateOwner):
     def _place_many(
         self, gangs: list[Any], sizes: NDArray[np.int64] | None, policy: _Policy, rng: Any
     ) -> Batch: ...
-    def _judge(self, gang: GangBase) -> tuple[str, int]: ...
+    def _judge(self, gang: GangBase) -> tuple[Literal["now", "later", "never", "unknown"], int]: ...
 
 TEAM_DEPTH_LIMIT: int
 GROUP_LIMIT: int
@@ -245,6 +258,15 @@ class SchedulerBase(ScopesBase):
     def _passing(self) -> bool: ...
     @property
     def _version(self) -> Hashable: ...
+    @property
+    def _next_serial(self) -> int: ...
+    def _make_pass_due(self) -> None: ...
+    def _describe_jobs(
+        self,
+        make: Callable[..., _T],
+        describe_rare: Callable[[int, int], _T],
+        number_gang: Callable[[Any], int],
+    ) -> list[_T]: ...
     def _wake_at(self) -> float: ...
     def _latest_date(self) -> float: ...
     def _standings(self) -> tuple[list[tuple[int, int, float, int]], int, int]: ...
@@ -257,7 +279,7 @@ class SchedulerBase(ScopesBase):
     def _score(self, slot: int) -> float: ...
     def _set_now(self, now: float) -> None: ...
     def _terms(self, slot: int) -> dict[str, Any]: ...
-    def _update(self, slot: int, given: dict[str, Any]) -> None: ...
+    def _update(self, slot: int, given: dict[str, Any], checkpointed: float = ...) -> None: ...
     def _set_checkpointed(self, slot: int, time: float) -> None: ...
     def _reinstate(
         self,
@@ -375,10 +397,12 @@ __all__ = [
     "Eligible",
     "FragmentationBase",
     "GangBase",
+    "JournalBase",
     "Match",
     "NodeSet",
     "Placement",
     "Playback",
+    "Recovery",
     "SchedulerBase",
     "ScopesBase",
     "StateOwner",
@@ -387,9 +411,29 @@ __all__ = [
     "c_api_table",
     "count_spans",
     "count_stream",
+    "end_of_record",
     "fail_allocation",
     "kernel_in_use",
+    "library_table",
     "replay_pods",
     "run_storm",
     "unpack_pieces",
 ]
+
+@disjoint_base
+class JournalBase:
+    def _attach(self, scheduler: ScopesBase, cluster: StateOwner, sync: bool) -> None: ...
+    def _detach(self) -> None: ...
+    def _move_to(self, file: int, end: int, due: int, stale: bool) -> None: ...
+    def _set_stale(self, stale: bool) -> None: ...
+    def _put_off(self, size: int) -> None: ...
+    def _begin_call(self, scheduler: ScopesBase | None, describe: Callable[[], bytes]) -> bool: ...
+    def _end_call(self, made: bool | None) -> None: ...
+
+@final
+class Recovery:
+    def __new__(cls, owner: SchedulerBase, host: object, slots: dict[int, int]) -> Self: ...
+    def repeat(self, data: bytes, start: int, end: int) -> None: ...
+
+def end_of_record(data: bytes, start: int, written: int) -> int: ...
+def library_table(c_api: object, python_half: object) -> object: ...

@@ -22,7 +22,7 @@ MOVED = {
     "_gang": "_model.gang",
     "_node": "_model.node",
     "_optimum": "_analysis.optimum",
-    "_queue_view": "_scheduler.queue_view",
+    "_queue_view": "_cluster.queue_view",
     "_quota": "_model.quota",
     "_result": "_sim.result _sim.record",
     "_scheduler": "_scheduler.scheduler",

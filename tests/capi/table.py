@@ -40,8 +40,8 @@ def structure(name):
     return TYPES[name]
 
 
-def constants():
-    for body in re.findall(r"enum \{(.*?)\}", HEADER, re.S):
+def constants(header=HEADER):
+    for body in re.findall(r"enum \{(.*?)\}", header, re.S):
         value = -1
         for name, given in re.findall(r"GANGSCHED_(\w+)(?: = (-?\d+))?", body):
             yield name, (value := int(given or value + 1))

@@ -16,10 +16,13 @@ from pathlib import Path
 import numpy as np
 
 import gangsched as gs
+from gangsched._journal import files
 from gangsched._model.quantities import LARGEST, from_units, to_units
 from gangsched._model.selectors import parse_selector, parse_taint
+from gangsched._persist import documents
 from gangsched.cli import main
 from gangsched.formats.slurm._hostlist import expand
+from tests.journal.busy import SAMPLE as JOURNAL
 
 SEEDS = Path(__file__).with_name("seeds")
 LONGEST_MESSAGE = 2000
@@ -218,8 +221,19 @@ def _loads_and_steps(data, path):
     return True
 
 
+def journals(data, path):
+    """The data is the records after the sample's first, each ended by 0xfe 0xfd. They get right checksums."""
+    sample = JOURNAL.read_bytes()
+    first = len(files.FIRST_LINE) + 12 + int.from_bytes(sample[len(files.FIRST_LINE) :][:4], "little")
+    path.write_bytes(sample[:first] + b"".join(map(files.framed, data.split(b"\xfe\xfd")[:-1])))
+    if (scheduler := attempt(gs.load, path)) is None:
+        return False
+    scheduler.close()
+    return _loads_and_steps(sealed(documents.encode(scheduler.cluster, scheduler), 4), path)
+
+
 _ALL = selectors, taints, quantities, nodesets, hostlists, traces, faults, clusters, services, capacity, saved
-_ALL += sites, queues, usage
+_ALL += sites, queues, usage, journals
 HARNESSES = {harness.__name__: harness for harness in _ALL}
 
 

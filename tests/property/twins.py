@@ -1,11 +1,15 @@
 """A scheduler beside a twin that has no cache or short cut, and the promises that hold for any step."""
 
 import math
+import os
+import tempfile
+import weakref
 from functools import partial
 
 import gangsched as gs
 from gangsched._scheduler.audit import progress_of
 from tests.property.machine import members_of
+from tests.support.journals import recovered, state_of
 
 CHANGES = {
     *("submit", "update", "adopt", "stopped", "finish", "set_quota", "reserve", "unreserve"),
@@ -62,10 +66,16 @@ class Mirrored:
 
 
 class Twins:
-    """Each change must come through `call` or `step`, so that `uncached` gets it too."""
+    """Each change must come through `call` or `step`, so that `uncached` gets it too. That one keeps a journal."""
 
     def __init__(self, scheduler, **options):
-        self.scheduler, self.uncached = scheduler, Uncached(scheduler.cluster.copy(), **options)
+        (file, self.journal), self.checks = tempfile.mkstemp(), 0
+        os.close(file)
+        weakref.finalize(self, os.unlink, self.journal)
+        self.scheduler, self.uncached = (
+            scheduler,
+            Uncached(scheduler.cluster.copy(), journal=self.journal, **options),
+        )
         self.news = True  # Since the last step.
 
     def mirrored(self):
@@ -133,3 +143,6 @@ class Twins:
         assert s.cluster.health == twin.cluster.health
         assert plain(s.running) == plain(twin.running)
         assert plain(s.unconfirmed) == plain(twin.unconfirmed)
+        self.checks += 1
+        if self.checks % 16 == 0:
+            assert state_of(recovered(self.journal, twin)) == state_of(twin), "the journal has every change"

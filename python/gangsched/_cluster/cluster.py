@@ -292,8 +292,8 @@ class Cluster(ClusterState):
             >>> cluster.available("gpu").tolist()
             [4, 6]
         """
-        with self._writing():
-            return self._occupy(self._seat(gang, members, devices))
+        with self._writing(), self._recording("occupy", seated := self._seat(gang, members, devices)):
+            return self._occupy(seated)
 
     def explain(self, gang: Gang) -> Explanation:
         """Says whether a gang fits now, later or never, and what rules nodes out. It changes nothing.
@@ -333,7 +333,7 @@ class Cluster(ClusterState):
             4-7
         """
         with self._writing():
-            self._mark(CORDONED, self._resolve(nodes), True)
+            self._set_mark(CORDONED, self._resolve(nodes), True)
 
     def uncordon(self, nodes: Nodes) -> None:
         """Lets cordoned nodes take new work again. A node that has failed stays failed.
@@ -352,7 +352,7 @@ class Cluster(ClusterState):
             0-1
         """
         with self._writing():
-            self._mark(CORDONED, self._resolve(nodes), False)
+            self._set_mark(CORDONED, self._resolve(nodes), False)
 
     def add(self, nodes: Node | Iterable[Node]) -> NodeSet:
         """Adds nodes. Under a scheduler with `preflight=True`, they start in preflight.
@@ -377,7 +377,8 @@ class Cluster(ClusterState):
                 if self._has(self._catalog.index_of(node.name)):
                     raise ValueError(f"the cluster already has a node named {node.name!r}")
             added = NodeSet(range(first, first + len(listed)))
-            self._move_to(self._catalog.with_nodes(dict(enumerate(listed, first))))
+            with self._recording("nodes", listed, True):
+                self._move_to(self._catalog.with_nodes(dict(enumerate(listed, first))))
             return added
 
     def update(self, nodes: Node | Iterable[Node]) -> None:
@@ -406,7 +407,8 @@ class Cluster(ClusterState):
             idle, shared = (self._set_of(bits) for bits in self._occupancy)
             for index in changed.keys() - idle:
                 check_busy_change(self, index, self.node(index), changed[index], shared=index in shared)
-            self._move_to(self._catalog.with_nodes(changed))
+            with self._recording("nodes", listed, False):
+                self._move_to(self._catalog.with_nodes(changed))
 
     def remove(self, nodes: Nodes) -> None:
         """Removes empty nodes. The others keep their indices, and no index is ever used again.
@@ -428,7 +430,8 @@ class Cluster(ClusterState):
             if busy := removed - self._set_of(self._occupancy[IDLE]):
                 name = self._catalog.name_of(min(busy))
                 raise ValueError(f"node {name!r} is busy: release what runs there before removing it")
-            self._remove(removed)
+            with self._recording("remove", removed):
+                self._remove(removed)
 
     def copy(self) -> Self:
         """Returns an independent copy, on which to try things out.

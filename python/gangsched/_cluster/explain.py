@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Explanation:
         ('never', 3, {'cordoned': 1, 'fits': 3})
     """
 
-    verdict: str
+    verdict: Literal["now", "later", "never", "unknown"]
     fit: int
     causes: dict[str, int]
     gang: Gang

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -63,6 +64,14 @@ class ClusterState(ClusterBase):
         marks[PRESENT] = occupancy[IDLE] = catalog.pack(np.ones(catalog.size, bool))
         sharers = np.zeros(catalog.words * 64, np.int32)
         self._bind(catalog, marks, _aligned(occupancy), sharers, _aligned(catalog.capacity), None)
+
+    def _recording(self, call: str, *arguments: Any, by: object = None) -> AbstractContextManager[None]:
+        """For a change that a journal records as a whole: one of _journal/calls.py. `by` is the scheduler, if any."""
+        return nullcontext() if self._journal is None else self._journal.recording(by, call, arguments)
+
+    def _set_mark(self, mark: int, nodes: NodeSet, on: bool) -> None:
+        with self._recording("mark", mark, nodes, on):
+            self._mark(mark, nodes, on)
 
     def _vacant_twin(self) -> Self:
         """It has copies of the arrays, but has yet to be given the allocations that they describe."""

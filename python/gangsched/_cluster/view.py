@@ -1,6 +1,6 @@
 """What a policy written in Python sees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gangsched import _checks
 from gangsched._cluster.catalog import Catalog
+from gangsched._cluster.queue_view import QueueView
 from gangsched._model.gang import Gang
 from gangsched._model.quantities import scale
 from gangsched._model.share import is_gpu
@@ -140,9 +141,10 @@ class View:
         return Gang(self._gang) if isinstance(self._gang, int) else self._gang
 
     @property
-    def job(self) -> Any:
+    def job(self) -> Hashable:
         """The name of the job that is being placed or, in a replay, its row. It is None outside a scheduler."""
-        return self._occasion.terms()[0]
+        job: Hashable = self._occasion.terms()[0]
+        return job
 
     @property
     def now(self) -> float | None:
@@ -157,9 +159,10 @@ class View:
         return estimate
 
     @property
-    def queue(self) -> Any:
+    def queue(self) -> QueueView | None:
         """The other jobs that wait, as a `QueueView`. It is None outside a scheduler."""
-        return self._occasion.queue()
+        queue: QueueView | None = self._occasion.queue()
+        return queue
 
     @property
     def free_at(self) -> NDArray[np.float64]:

@@ -11,13 +11,13 @@ import numpy as np
 from gangsched import _checks
 from gangsched._analysis.fragmentation import fragmentation
 from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.queue_view import Order
 from gangsched._cluster.view import Policy
 from gangsched._compare.axes import MAX_RUNS, checked_vary, choices, listed, once_each
 from gangsched._compare.comparison import RULES, Comparison, Run
 from gangsched._compare.task import Task, Workload
 from gangsched._model.trace import Trace
 from gangsched._scheduler.plugins import Plugin
-from gangsched._scheduler.queue_view import Order
 from gangsched._sim.options import NAMES, Options, lasting
 from gangsched._sim.simulate import simulate
 

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gangsched._compare.digest import Digest, Waits
+from gangsched._compare.rows import ComparisonRow
 from gangsched._export import export
 from gangsched._sim.record import EVENTS, USES
 
@@ -24,6 +25,7 @@ METRICS = (
 )
 FIGURES = ("jobs", "started", "finished", *METRICS, "makespan", *EVENTS)
 LOSSES = ("lost_to_draining", "lost_to_spanning")  # A run has each only if it has the option that causes it.
+_NO_LOSSES = dict.fromkeys(LOSSES, 0.0)
 _FEW_SAMPLES = 10
 
 Samples = dict[tuple[int, int], dict[str, float]]
@@ -66,10 +68,10 @@ class Run:
     unit: str = field(default="", repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     digest: Digest | None = field(default=None, repr=False, compare=False)
-    varied: tuple[tuple[str, Any], ...] = ()
+    varied: tuple[tuple[str, object], ...] = ()
 
     @property
-    def setting(self) -> dict[str, Any]:
+    def setting(self) -> dict[str, object]:
         """Its `backfill`, `order`, `policy` and `load`, and the options in `vary`.
 
         The option `faults` is under `varied_faults`, since there is a figure of that name.
@@ -100,7 +102,7 @@ def _mean_waits(groups: Sequence[Waits]) -> Waits:
     return {name: _means([waits[name] for waits in groups if name in waits], keys) for name in names}
 
 
-def _estimate(values: Iterable[float], resample: bool) -> dict[str, float]:
+def estimate(values: Iterable[float], resample: bool) -> dict[str, float]:
     """The mean, and its 95% interval by the percentile bootstrap."""
     known = np.array([value for value in values if not np.isnan(value)])
     low = high = np.nan
@@ -157,12 +159,14 @@ class Comparison:
     def _figures(self) -> tuple[str, ...]:
         return (*FIGURES, *(name for name in LOSSES if any(name in run.figures for run in self.runs)))
 
-    def _sample(self, runs: Iterable[Run]) -> Samples:
+    def _sample(self, runs: Iterable[Run], figures: Iterable[str] = METRICS) -> Samples:
         found: dict[tuple[int, int], list[Mapping[str, float]]] = {}
         for run in runs:
             if run.error is None:
-                found.setdefault((0 if self._pool_seeds else run.seed, run.window), []).append(run.figures)
-        return {key: _means(figures, METRICS) for key, figures in found.items()}
+                found.setdefault((0 if self._pool_seeds else run.seed, run.window), []).append(
+                    _NO_LOSSES | dict(run.figures)
+                )
+        return {key: _means(rows, figures) for key, rows in found.items()}
 
     def _notes_of_runs(self) -> Iterable[str]:
         sources: dict[str, list[Run]] = {}
@@ -199,21 +203,20 @@ class Comparison:
     def _row(self, setting: tuple[Any, ...], baseline: tuple[Any, ...]) -> dict[str, Any]:
         runs, ours, theirs = self._groups[setting], self._samples[setting], self._samples[baseline]
         good, pairs = [run for run in runs if run.error is None], [key for key in ours if key in theirs]
-        own = {m: _estimate((sample[m] for sample in ours.values()), self._resample) for m in METRICS}
+        own = {m: estimate((sample[m] for sample in ours.values()), self._resample) for m in METRICS}
         # Resampling the differences of pairs is the paired bootstrap of a difference of means.
         differences = None
         if setting != baseline:
             differences = {
-                m: _estimate((ours[key][m] - theirs[key][m] for key in pairs), self._resample)
-                for m in METRICS
+                m: estimate((ours[key][m] - theirs[key][m] for key in pairs), self._resample) for m in METRICS
             }
         return {
             "label": self._label(runs[0]),
             **runs[0].setting,
             "runs": len(good),
             "failed": len(runs) - len(good),
-            **_means([dict.fromkeys(LOSSES, 0.0) | dict(run.figures) for run in good], self._figures),
-            **{metric: estimate["mean"] for metric, estimate in own.items()},
+            **_means([_NO_LOSSES | dict(run.figures) for run in good], self._figures),
+            **{metric: each["mean"] for metric, each in own.items()},
             "intervals": {metric: (each["low"], each["high"]) for metric, each in own.items()},
             "baseline": self._label(self._groups[baseline][0]),
             "differences": differences,
@@ -222,7 +225,7 @@ class Comparison:
             "gpu_hours": _means([run.gpu_hours for run in good], USES),
         }
 
-    def summary(self) -> list[dict[str, Any]]:
+    def summary(self) -> list[ComparisonRow]:
         """Sums up each combination of the rules and load, and compares it with a baseline.
 
         Each figure is a mean over the seeds and windows, so `p99_wait` is the mean of the runs' 99th percentiles.
@@ -254,7 +257,8 @@ class Comparison:
         baselines: dict[float | None, tuple[Any, ...]] = {}
         for setting in sorted(self._groups, key=lambda setting: not self._samples[setting]):
             baselines.setdefault(self._groups[setting][0].load, setting)
-        return [self._row(setting, baselines[runs[0].load]) for setting, runs in self._groups.items()]
+        rows = [self._row(setting, baselines[runs[0].load]) for setting, runs in self._groups.items()]
+        return cast("list[ComparisonRow]", rows)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Gives the runs as columns, ready for a data frame.

@@ -189,7 +189,7 @@ def digest(result: Result) -> Digest:
         utilization=utilization,
         queue=queue,
         unit=result.unit,
-        summary=result.summary(),
+        summary=dict(result.summary()),
         gpu_hours=result.gpu_hours(),
         waits_by_size=result.waits_by_size(),
         waits_by_team=result.waits_by_team(),

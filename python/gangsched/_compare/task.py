@@ -5,7 +5,7 @@ import math
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -86,7 +86,7 @@ def _figures(result: Result, fragmented: float, has_speed: bool) -> dict[str, fl
         more["lost_to_draining"] = result.lost_to_draining
     if has_speed:
         more["lost_to_spanning"] = result.lost_to_spanning
-    return result.summary() | more
+    return cast("dict[str, float]", result.summary()) | more
 
 
 def _replay(workload: Workload, task: Task, tick: Tick | None) -> list[Run]:

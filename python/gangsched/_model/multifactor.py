@@ -127,19 +127,21 @@ class Multifactor(Value):
             raise ValueError(f"usage names the account {unknown[0]!r}, which is not in shares")
         self._fill(_settings=settings, _accounts=accounts)
 
-    age = _setting("age", "The weight of a job's age.")
-    fair_share = _setting("fair_share", "The weight of its team's fair-share factor.")
-    size = _setting("size", "The weight of its size.")
-    qos = _setting("qos", "The weight of its QOS.")
-    partition = _setting("partition", "The weight of its partition.")
-    max_age = _setting("max_age", "The wait at which the age factor reaches 1.")
-    half_life = _setting("half_life", "The time in which usage decays to half.")
-    shares = _setting("shares", "Each account's shares, as they were given.")
-    usage = _setting("usage", "What accounts have used by the first step.")
-    qos_priorities = _setting("qos_priorities", "Each QOS's priority.")
-    partition_priorities = _setting("partition_priorities", "Each partition's priority.")
-    billing = _setting("billing", "The usage for holding one of each resource for a second, if it was given.")
-    favor_small = _setting("favor_small", "Whether small jobs have the highest size factor.")
+    age: float = _setting("age", "The weight of a job's age.")
+    fair_share: float = _setting("fair_share", "The weight of its team's fair-share factor.")
+    size: float = _setting("size", "The weight of its size.")
+    qos: float = _setting("qos", "The weight of its QOS.")
+    partition: float = _setting("partition", "The weight of its partition.")
+    max_age: float = _setting("max_age", "The wait at which the age factor reaches 1.")
+    half_life: float = _setting("half_life", "The time in which usage decays to half.")
+    shares: dict[str, float] = _setting("shares", "Each account's shares, as they were given.")
+    usage: dict[str, float] = _setting("usage", "What accounts have used by the first step.")
+    qos_priorities: dict[str, float] = _setting("qos_priorities", "Each QOS's priority.")
+    partition_priorities: dict[str, float] = _setting("partition_priorities", "Each partition's priority.")
+    billing: dict[str, float] = _setting(
+        "billing", "The usage for holding one of each resource for a second, if it was given."
+    )
+    favor_small: bool = _setting("favor_small", "Whether small jobs have the highest size factor.")
 
     def replace(self, **changes: Any) -> "Multifactor":
         """Returns a copy with some settings changed.

@@ -38,25 +38,35 @@ def nodes_among(text: str, known: NodeSet) -> NodeSet:
     return nodes
 
 
+def _seats(placement: Placement, pieces: NDArray[Any]) -> list[tuple[int, int, str]]:
+    """The nodes that have each number of members, for each role and device."""
+    listed, held = pieces.tolist(), placement.nodes
+    if len(kinds := {(seat, each or 1) for _, _, seat, each in listed}) == 1:
+        ((seat, count),) = kinds
+        if len(placement) == count * len(held):
+            return [(seat, count, str(held))]
+    nodes, which = unpack_pieces(pieces)
+    members: Counter[tuple[int, int]] = Counter()
+    for node, index in zip(nodes.tolist(), which.tolist(), strict=True):
+        members[listed[index][2], node] += listed[index][3] or 1
+    groups: dict[tuple[int, int], list[int]] = {}
+    for (seat, node), count in members.items():
+        groups.setdefault((seat, count), []).append(node)
+    return [(*key, str(NodeSet(group))) for key, group in sorted(groups.items())]
+
+
 def describe_placement(cluster: Cluster, placement: Placement) -> schema.Placement:
     pieces, needs, number = placement._record()
     names, resources = cluster._role_names[number], cluster.resources
-    nodes, which = unpack_pieces(pieces)
     roles = [schema.Role() for _ in names or [None]]
     for number, saved in enumerate(roles):
         own = [(resources[resource], amount) for role, resource, amount in needs.tolist() if role == number]
         saved.requests, saved.share = schema.split_needs(own)
-    members: Counter[tuple[int, int]] = Counter()
-    for node, (_, _, seat, each) in zip(nodes.tolist(), pieces[which].tolist(), strict=True):
-        members[seat, node] += each or 1
-    groups: dict[tuple[int, int], list[int]] = {}
-    for (seat, node), count in members.items():
-        groups.setdefault((seat, count), []).append(node)
-    for (seat, count), listed in sorted(groups.items()):
+    for seat, count, text in _seats(placement, pieces):
         if (saved := roles[seat % ROLES]).share:
-            saved.devices.append((seat // ROLES, count, str(NodeSet(listed))))
+            saved.devices.append((seat // ROLES, count, text))
         else:
-            saved.nodes.append((count, str(NodeSet(listed))))
+            saved.nodes.append((count, text))
     return schema.Placement(placement._serial, roles, names)
 
 

@@ -1,12 +1,17 @@
-"""Quotas, limits and multifactor orders, to and from their documents."""
+"""Quotas, limits, reservations and multifactor orders, to and from their documents."""
+
+import math
 
 from msgspec import structs
 
+from gangsched._core import NodeSet
 from gangsched._model.limit import Limit
 from gangsched._model.multifactor import Multifactor
 from gangsched._model.quantities import show_amounts
 from gangsched._model.quota import Quota
+from gangsched._model.reservation import Reservation
 from gangsched._persist import schema
+from gangsched._persist.clusters import nodes_among
 
 
 def describe_quota(quota: Quota) -> schema.Quota:
@@ -53,3 +58,13 @@ def restore_multifactor(saved: schema.Multifactor | None) -> Multifactor | None:
     if saved is None:
         return None
     return Multifactor(**structs.asdict(structs.replace(saved, half_life=float(saved.half_life))))
+
+
+def describe_reservation(given: Reservation) -> schema.Reservation:
+    return schema.Reservation(
+        str(given.nodes), given.start, "inf" if given.end == math.inf else given.end, given.teams
+    )
+
+
+def restore_reservation(saved: schema.Reservation, known: NodeSet) -> Reservation:
+    return Reservation(nodes_among(saved.nodes, known), saved.start, float(saved.end), saved.teams)

@@ -13,7 +13,6 @@ from gangsched._model.limit import Category
 from gangsched._model.multifactor import Multifactor
 from gangsched._model.quantities import show_requests
 from gangsched._model.quota import checked_quotas
-from gangsched._model.reservation import Reservation
 from gangsched._persist import rules, schema
 from gangsched._persist.clusters import describe_placement, nodes_among, restore_placement
 from gangsched._scheduler.rules import checked_terms
@@ -27,14 +26,14 @@ def _describe_role(gang: Gang) -> schema.Gang:
     return schema.Gang(gang.size, gang.min_size, requests, *where, share)
 
 
-def _describe_gang(gang: Gang) -> schema.Gang | schema.Roles:
+def describe_gang(gang: Gang) -> schema.Gang | schema.Roles:
     roles = {name: _describe_role(role) for name, role in gang.roles.items()}
     return schema.Roles(roles, gang.within, gang.near) if roles else _describe_role(gang)
 
 
-def _restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
+def restore_gang(saved: schema.Gang | schema.Roles) -> Gang:
     if isinstance(saved, schema.Roles):
-        roles = {name: _restore_gang(role) for name, role in saved.roles.items()}
+        roles = {name: restore_gang(role) for name, role in saved.roles.items()}
         return Gang.of(roles, within=saved.within, near=saved.near)
     options = {
         name: getattr(saved, name)
@@ -78,14 +77,14 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
     scheduler._catch_up()
     cluster, fields = scheduler.cluster, scheduler._table_fields()
     gangs: dict[Gang, int] = {}
-    places = {slot: place for place, slot in enumerate(scheduler._slots.values())}
-    after = {slot: [places[each] for each in slots] for slot, slots in scheduler._dependencies().items()}
-    jobs = [
-        _describe_job(
-            scheduler, slot, gangs.setdefault(scheduler._jobs[slot].gang, len(gangs)), after.get(slot, [])
-        )
-        for slot in places
-    ]
+    awaited = scheduler._dependencies()
+    places = {slot: place for place, slot in enumerate(scheduler._jobs if awaited else ())}
+    after = {slot: [places[each] for each in slots] for slot, slots in awaited.items()}
+    jobs = scheduler._describe_jobs(
+        schema.Job,
+        lambda slot, gang: _describe_job(scheduler, slot, gang, after.get(slot, [])),
+        lambda gang: gangs.setdefault(gang, len(gangs)),
+    )
     epoch, usage = scheduler._describe_usage(scheduler._now)
     quotas, spares, default = scheduler._quotas, scheduler._spares, scheduler.default_estimate
     held = cluster._set_of(cluster._marks[SPARE] & cluster._occupancy[IDLE])
@@ -111,20 +110,14 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
         default_estimate=None if default in (None, math.inf) else float(default or 0),
         any_team=scheduler._any_team,
         reservations={
-            name: schema.Reservation(
-                str(each.nodes),
-                each.start,
-                "inf" if each.end == math.inf else each.end,
-                each.teams,
-            )
-            for name, each in scheduler.reservations.items()
+            name: rules.describe_reservation(each) for name, each in scheduler.reservations.items()
         },
         overdue=fields["overdue"],
         decided=fields["decided"],
         held_spare=str(held) if spares else "",
         teams=dict(zip(scheduler._teams, fields["teams_served"], strict=True)),
         served=fields["served"],
-        gangs=[_describe_gang(gang) for gang in gangs],
+        gangs=[describe_gang(gang) for gang in gangs],
         jobs=jobs,
         now=None if scheduler._now == -math.inf else scheduler._now,
         settled_until=schema.real(fields["settled_until"]),
@@ -133,7 +126,7 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
     )
 
 
-def _check_suits(cluster: Cluster, gang: Gang, placement: Placement, *, whole: bool) -> None:
+def check_suits(cluster: Cluster, gang: Gang, placement: Placement, *, whole: bool) -> None:
     _, needs, number = placement._record()
     taken = sorted((role, cluster.resources[resource], amount) for role, resource, amount in needs.tolist())
     asked = [(index, *need) for index, role in enumerate(gang._parts()) for need in role._needs]
@@ -167,7 +160,7 @@ def _restore_job(scheduler: Scheduler, saved: schema.Job, gang: Gang, unowned: d
     )
     for placement, whole in zip(holds, (True, False, True), strict=True):
         if placement is not None:
-            _check_suits(cluster, gang, placement, whole=whole)
+            check_suits(cluster, gang, placement, whole=whole)
     if running and (saved.started is None or saved.submitted is None):
         raise ValueError(f"job {name!r} runs, but lacks the time at which it was submitted or started")
     if saved.started is not None and float(saved.ends) < saved.started:
@@ -226,8 +219,7 @@ def _restore_teams(scheduler: Scheduler, saved: schema.Scheduler) -> None:
     scheduler._any_team = saved.any_team or saved.quotas is None
     everything = NodeSet(range(scheduler.cluster._catalog.size if saved.reservations else 0))
     scheduler._reservations = {
-        name: Reservation(nodes_among(each.nodes, everything), each.start, float(each.end), each.teams)
-        for name, each in saved.reservations.items()
+        name: rules.restore_reservation(each, everything) for name, each in saved.reservations.items()
     }
     if not all(team in saved.teams for each in saved.reservations.values() for team in each.teams):
         raise ValueError("a reservation is for an unknown team")
@@ -268,7 +260,7 @@ def restore_scheduler(
     )
     if saved.overdue > len(saved.jobs):
         raise ValueError(f"{saved.overdue:,} jobs are overdue, but there are only {len(saved.jobs):,}")
-    gangs = [_restore_gang(gang) for gang in saved.gangs]
+    gangs = [restore_gang(gang) for gang in saved.gangs]
     names = [rule if isinstance(rule, str | Multifactor) else None for rule in (policy, order)]
     with cluster._writing():
         scheduler._set_now(-math.inf if saved.now is None else saved.now)

@@ -40,7 +40,7 @@ def _plain_text(value: object) -> str:
     return str.__str__(value)
 
 
-def encode(part: "Part") -> bytes:
+def encode(part: object) -> bytes:
     """Any name may be of a subclass of str, such as numpy's."""
     return json.encode(part, enc_hook=_plain_text)
 

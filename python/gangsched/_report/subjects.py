@@ -44,7 +44,7 @@ def first_digests(comparison: Comparison, rows: Mapping[str, Mapping[str, Any]])
 
 
 def _rows(comparison: Comparison) -> dict[str, dict[str, Any]]:
-    return {row["label"]: row for row in comparison.summary()}
+    return {row["label"]: dict(row) for row in comparison.summary()}
 
 
 def _results(subject: Result | Mapping[str, Result]) -> dict[str, Result]:

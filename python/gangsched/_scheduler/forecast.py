@@ -1,7 +1,7 @@
 """When the waiting jobs will start, found by playing a snapshot of the scheduler forward."""
 
 import math
-from collections.abc import Hashable
+from typing import Any
 
 from gangsched._scheduler.rules import BACKFILLS
 from gangsched._scheduler.state import SchedulerState
@@ -56,6 +56,6 @@ def hasty_starts(scheduler: SchedulerState, now: float, depth: int) -> tuple[lis
     return starts.tolist(), shallower
 
 
-def starts_by_name(scheduler: SchedulerState, forecast: Forecast) -> dict[Hashable, float]:
+def starts_by_name(scheduler: SchedulerState, forecast: Forecast) -> dict[Any, float]:
     starts, jobs = forecast._work_out(), scheduler._jobs
     return {jobs[slot].name: starts[slot] for slot in scheduler._queued() + scheduler._aside()}

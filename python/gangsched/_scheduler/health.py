@@ -84,7 +84,7 @@ class NodeHealth(SchedulerState):
             for slot in self._exceptional():
                 if (claim := self._allocations(slot)[2]) is not None:
                     tested -= claim.nodes  # Or else its victims would have been stopped for nothing.
-            cluster._mark(PREFLIGHT, tested, True)
+            cluster._set_mark(PREFLIGHT, tested, True)
             return tested
 
     def report(self, nodes: Nodes, result: str) -> None:
@@ -108,8 +108,10 @@ class NodeHealth(SchedulerState):
         """
         _checks.choice("result", result, ("passed", "degraded", "failed"))
         cluster = self._cluster
-        with cluster._writing():
-            checked = cluster._resolve(nodes)
+        with (
+            cluster._writing(),
+            cluster._recording("report", checked := cluster._resolve(nodes), result, by=self),
+        ):
             if result == "failed":
                 self._fail(checked)
             elif result == "degraded":

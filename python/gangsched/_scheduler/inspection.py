@@ -1,11 +1,11 @@
 """What a host may ask its scheduler. Nothing here changes a decision."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Generic, cast
 
 from gangsched._cluster.explain import Explanation
 from gangsched._core import Placement
@@ -15,6 +15,7 @@ from gangsched._model.reservation import Reservation
 from gangsched._scheduler.audit import audit_scheduler
 from gangsched._scheduler.forecast import Forecast, forecast_of, starts_by_name
 from gangsched._scheduler.state import SchedulerState
+from gangsched._scheduler.vocabulary import Name, Name_co, State
 
 _PLAIN = "{:,.15g}".format
 _PREFACES = {
@@ -27,7 +28,7 @@ _PREFACES = {
 
 
 @dataclass(frozen=True, slots=True)
-class JobStatus:
+class JobStatus(Generic[Name_co]):
     """What a scheduler knows of one job at one moment. `Scheduler.job` returns it.
 
     Attributes:
@@ -57,7 +58,7 @@ class JobStatus:
         ('running', 10.0, 3600.0)
     """
 
-    state: str
+    state: State
     gang: Gang
     priority: int
     team: str | None
@@ -67,7 +68,7 @@ class JobStatus:
     preemptible: bool
     preempts: bool
     held: bool
-    after: tuple[Hashable, ...] = ()
+    after: tuple[Name_co, ...] = ()
     eligible: float | None = None
     user: str | None = None
     qos: str | None = None
@@ -87,7 +88,7 @@ def _no_start_in_a_step() -> float:
     raise RuntimeError("an explanation that a policy or an order asked for has no expected start")
 
 
-class Inspection(SchedulerState):
+class Inspection(SchedulerState, Generic[Name]):
     _kept_forecast: Forecast | None = None
 
     def __contains__(self, job: object) -> bool:
@@ -118,7 +119,7 @@ class Inspection(SchedulerState):
         return MappingProxyType(self._reservations)
 
     @property
-    def unconfirmed(self) -> dict[Hashable, Placement]:
+    def unconfirmed(self) -> dict[Name, Placement]:
         """For each job that has been told to stop or shrink, what it must give up before the host calls `stopped`."""
         with self._cluster._reading():
             owed = {}
@@ -128,7 +129,7 @@ class Inspection(SchedulerState):
                     owed[self._jobs[slot].name] = leaving
             return owed
 
-    def job(self, job: Hashable) -> JobStatus:
+    def job(self, job: Name) -> JobStatus[Name]:
         """Returns what the scheduler knows of a job. `job in scheduler` says whether it knows the job at all.
 
         Args:
@@ -152,7 +153,7 @@ class Inspection(SchedulerState):
                 self._catch_up()
             entry, terms, status = self._jobs[slot], self._terms(slot), self._status(slot)
             return JobStatus(
-                "waiting" if status in ("preempting", "ineligible") else status,
+                "waiting" if status in ("preempting", "ineligible") else cast("State", status),
                 entry.gang,
                 terms["priority"],
                 entry.team,
@@ -168,7 +169,7 @@ class Inspection(SchedulerState):
                 _finite(self._score(slot)) if scored and status in ("waiting", "preempting") else None,
             )
 
-    def _still_awaited(self, slot: int) -> tuple[Hashable, ...]:
+    def _still_awaited(self, slot: int) -> tuple[Name, ...]:
         slots = self._dependencies().get(slot, ()) if self._terms(slot)["awaited"] > 0 else ()
         return tuple(self._jobs[other].name for other in slots)
 
@@ -193,7 +194,7 @@ class Inspection(SchedulerState):
             factors = zip(self._accounts, self._factors(), strict=True)
             return {account: factor for account, factor in factors if account not in self._parents}
 
-    def forecast(self) -> dict[Hashable, float]:
+    def forecast(self) -> dict[Name, float]:
         """Says when each waiting job is expected to start.
 
         That is what this scheduler would do from its last step on, if no job came, each ran for exactly its estimate,
@@ -256,7 +257,7 @@ class Inspection(SchedulerState):
 
     def _why(
         self,
-        job: Hashable,
+        job: Name,
         called: Callable[[Any], str] = "job {!r}".format,
         dated: Callable[[float], str] = _PLAIN,
     ) -> Explanation:
@@ -276,14 +277,14 @@ class Inspection(SchedulerState):
             return replace(why, reason=reason, _preface=f"{name[0].upper()}{name[1:]} {words}; ")
 
     @property
-    def running(self) -> dict[Hashable, Placement]:
+    def running(self) -> dict[Name, Placement]:
         """The placement of each running job, oldest submission first. A stopped job stays until `stopped`."""
         with self._cluster._reading():
             held = ((self._jobs[slot].name, self._allocations(slot)[0]) for slot in self._placed())
             return {job: placement for job, placement in held if placement is not None}
 
     @property
-    def pending(self) -> list[Hashable]:
+    def pending(self) -> list[Name]:
         """The names of the waiting jobs, in queue order. Those that are held or not yet eligible come last."""
         with self._cluster._reading():
             self._catch_up()
@@ -323,7 +324,7 @@ class Inspection(SchedulerState):
                 dict(zip(self._cluster.resources, self._usage(self._teams[team]), strict=False))
             )
 
-    def explain(self, job: Hashable) -> Explanation:
+    def explain(self, job: Name) -> Explanation:
         """Says what a job is doing or waiting for, and whether its gang fits.
 
         The explanation's `reason` is one of these:

@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
+from gangsched._cluster.queue_view import Order
 from gangsched._cluster.view import Policy
 from gangsched._core import POLICIES, FragmentationBase
-from gangsched._scheduler.queue_view import Order
 from gangsched._scheduler.rules import ORDERS, VICTIMS
 
 BUILT_IN = {"order": ORDERS, "policy": tuple(POLICIES), "victims": VICTIMS}

@@ -7,11 +7,11 @@ from typing import Any
 
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.queue_view import Order, Victims
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
 from gangsched._model.limit import Limit
 from gangsched._model.multifactor import Multifactor
-from gangsched._scheduler.queue_view import Order, Victims
 
 BACKFILLS = {"none": 0, "easy": 1, "conservative": 2**31 - 1, "greedy": -1}
 ORDERS = ("fifo", "shortest", "fair")

@@ -1,15 +1,17 @@
 """The scheduler: its host tells it what happened, and asks what to do."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Generic, Protocol, get_args
 
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
 from gangsched._cluster.marks import FAILED
+from gangsched._cluster.queue_view import Order, Victims
 from gangsched._cluster.state import Devices, Members
 from gangsched._cluster.view import Policy
 from gangsched._core import Placement
@@ -19,13 +21,12 @@ from gangsched._model.quota import Quota, checked_quotas
 from gangsched._scheduler.audit import audit_adoption
 from gangsched._scheduler.health import NodeHealth
 from gangsched._scheduler.inspection import Inspection
-from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._scheduler.rules import PRIORITIES, Rules, checked_estimate, checked_spares, checked_terms
 from gangsched._scheduler.settings import Settings
 from gangsched._scheduler.state import JobEntry
+from gangsched._scheduler.vocabulary import Kind, Name, Name_co, Reason
 
-_KINDS = ("start", "stop", "resize", "repair")
-_REASONS = ("room", "failure", "preemption")
+_KINDS, _REASONS = get_args(Kind), get_args(Reason)
 
 
 class _Omitted(Enum):
@@ -39,7 +40,7 @@ _UNCHANGED = _Omitted.UNCHANGED
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Generic[Name_co]):
     """Something that the host must do to a job. `Scheduler.step` returns these.
 
     - `"start"`: start the job on `placement`.
@@ -63,22 +64,22 @@ class Decision:
         ('start', 'train', [0, 1], None, 'room')
     """
 
-    kind: str
-    job: Hashable
+    kind: Kind
+    job: Name_co
     placement: Placement
     previous: Placement | None = None
-    reason: str = "room"
+    reason: Reason = "room"
 
 
 class SchedulerPickler(Protocol):
     """What a scheduler needs from the layer that saves state. The package supplies it on import."""
 
-    def copy_scheduler(self, scheduler: "Scheduler") -> "Scheduler": ...
-    def reduce_scheduler(self, scheduler: "Scheduler") -> tuple[Any, ...]: ...
-    def fill_scheduler(self, scheduler: "Scheduler", state: tuple[Any, ...]) -> None: ...
+    def copy_scheduler(self, scheduler: "Scheduler[Any]") -> "Scheduler[Any]": ...
+    def reduce_scheduler(self, scheduler: "Scheduler[Any]") -> tuple[Any, ...]: ...
+    def fill_scheduler(self, scheduler: "Scheduler[Any]", state: tuple[Any, ...]) -> None: ...
 
 
-class Scheduler(Inspection, NodeHealth, Settings):
+class Scheduler(Inspection[Name], NodeHealth, Settings):
     """Queues jobs, and starts each one whole or not at all.
 
     A scheduler has no clock, thread or I/O. Your program, the host, tells it what happened and calls `step` to
@@ -88,6 +89,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
     queue, but blocks nobody. One that would pass its team's limit holds back only that team's later jobs.
 
     The settings can be read as attributes, but not assigned. `set_quota` changes a team's quota.
+    For a type checker, `Scheduler[str]` is one whose jobs' names are strings.
 
     Args:
         cluster: The cluster to schedule. The scheduler changes it in place.
@@ -120,9 +122,13 @@ class Scheduler(Inspection, NodeHealth, Settings):
             expected to last for that long from now. Without it, both are assumed never to end.
         grow: Whether an elastic job that runs below its size gets more members when nobody is blocked.
         rng: A seed or a numpy `Generator` for the `"random"` policy.
+        journal: A new file, to which each change to the scheduler or its cluster is added before the call returns.
+            After a crash, `load` recovers the scheduler from it. Jobs' names must then be those that `save` takes.
+        sync: Whether each change is also synced to the disk, so that it survives a loss of power.
 
     Raises:
         TypeError: An argument has the wrong type.
+        OSError: The journal exists already, or cannot be written.
         ValueError: An option's value, a spare node or a quota's resource is unknown, or `spares` is text such
             as `"2"` that could be a count or an index.
 
@@ -140,6 +146,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
     """
 
     _pickler: ClassVar[Callable[..., SchedulerPickler]]
+    _keep_journal: ClassVar[Callable[..., None]]
 
     def __init__(
         self,
@@ -158,8 +165,18 @@ class Scheduler(Inspection, NodeHealth, Settings):
         default_estimate: float | None = None,
         grow: bool = True,
         rng: Any = None,
+        journal: str | os.PathLike[str] | None = None,
+        sync: bool = False,
     ) -> None:
         _checks.instance("cluster", cluster, Cluster)
+        if not isinstance(journal, str | os.PathLike | None):
+            raise TypeError(f"journal must be a file's name, not {journal!r:.80}")
+        if _checks.flag("sync", sync) and journal is None:
+            raise ValueError("sync=True needs a journal")
+        if cluster._journal is not None and cluster._journal.scheduler() is not None:
+            raise ValueError(
+                "another scheduler keeps a journal of this cluster: close that, or use a copy of the cluster"
+            )
         rules = Rules(
             backfill,
             order,
@@ -182,14 +199,32 @@ class Scheduler(Inspection, NodeHealth, Settings):
             self._check_resources(name for each in rules.limits for name in each._resources)
             self._check_resources(rules.multifactor.billing if rules.multifactor else ())
             self._catch_up()
+            if journal is not None:
+                self._keep_journal(os.fsdecode(journal), sync=sync)
             cluster._preflight |= preflight
+
+    def close(self) -> None:
+        """Closes the journal, if there is one, so that `load` may open it. Later changes are not recorded.
+
+        A journal is also closed when its scheduler is deleted, and when the process ends.
+
+        Examples:
+            >>> scheduler = gs.Scheduler(gs.Cluster.uniform(4), journal="scheduler.journal")
+            >>> scheduler.submit("a", gs.Gang(3))
+            >>> scheduler.close()
+            >>> gs.load("scheduler.journal").pending
+            ['a']
+        """
+        with self._cluster._writing():
+            if (keeper := self._cluster._journal) is not None and keeper.scheduler() is self:
+                keeper._detach()
 
     def __repr__(self) -> str:
         return f"<Scheduler with {len(self.running):,} running and {len(self.pending):,} pending>"
 
     def submit(
         self,
-        job: Hashable,
+        job: Name,
         gang: Gang,
         *,
         estimate: float | None = None,
@@ -199,7 +234,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         preempts: bool = True,
         submitted: float | None = None,
         held: bool = False,
-        after: Iterable[Hashable] = (),
+        after: Iterable[Name] = (),
         eligible: float | None = None,
         user: str | None = None,
         qos: str | None = None,
@@ -251,7 +286,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             terms["team"] = self._team_of_job(team)
             self._submit(entry, terms, awaited)
 
-    def _awaited(self, job: Hashable, after: Iterable[Hashable]) -> list[int]:
+    def _awaited(self, job: Name, after: Iterable[Name]) -> list[int]:
         """A job can wait only for earlier ones, so the only cycle is that of one."""
         if isinstance(after, str) or not isinstance(after, Iterable):
             raise TypeError(f"after must be a list of jobs' names, not {after!r}")
@@ -267,7 +302,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
 
     def update(
         self,
-        job: Hashable,
+        job: Name,
         *,
         priority: int | _Omitted = _UNCHANGED,
         estimate: float | _Omitted | None = _UNCHANGED,
@@ -307,7 +342,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
         if not isinstance(held, _Omitted):
             changes["held"] = _checks.flag("held", held)
         saved = (
-            None
+            math.nan
             if isinstance(checkpointed, _Omitted)
             else _checks.number("checkpointed", checkpointed, -math.inf)
         )
@@ -316,14 +351,12 @@ class Scheduler(Inspection, NodeHealth, Settings):
             self._catch_up()
             entry = self._jobs[slot]
             new_team = entry.team if isinstance(team, _Omitted) else team
-            self._update(slot, {**self._terms(slot), **changes, "team": self._team_of_job(new_team)})
-            entry.team = new_team
-            if saved is not None:
-                self._set_checkpointed(slot, saved)
+            self._update(slot, {**self._terms(slot), **changes, "team": self._team_of_job(new_team)}, saved)
+            self._jobs[slot].team = new_team
 
     def adopt(
         self,
-        job: Hashable,
+        job: Name,
         gang: Gang,
         members: Members,
         *,
@@ -380,23 +413,35 @@ class Scheduler(Inspection, NodeHealth, Settings):
         )
         if terms["estimate"] == math.inf:
             terms["estimate"] = checked_estimate("default_estimate", self.default_estimate)
-        fields = {"started": since, "ends": since + terms["estimate"], "rank": 0, "stopping": False}
         with cluster._writing():
             self._check_new(job)
             self._catch_up()
-            seated, entry = (
-                cluster._seat(gang, members, devices),
-                JobEntry(job, gang, self._compiled(gang), team),
-            )
+            seated = cluster._seat(gang, members, devices)
+            self._compiled(gang)
             audit_adoption(self, gang, seated, None if team is None else _checks.text("team", team))
-            category = Category.checked(user, qos, partition)
-            lost = seated.nodes & cluster._set_of(cluster._marks[FAILED])
-            run = {**fields, "lost": lost or None}
-            return cluster._occupy(
-                seated, lambda placement: self._enter(entry, category, terms, run, placement, None, None)
-            )
+            arguments = job, gang, seated, team, Category.checked(user, qos, partition), since, terms
+            with cluster._recording("adopt", *arguments, by=self):
+                return self._take_on(*arguments)
 
-    def copy(self) -> "Scheduler":
+    def _take_on(
+        self,
+        job: Name,
+        gang: Gang,
+        seated: Placement,
+        team: str | None,
+        category: Category,
+        started: float,
+        terms: dict[str, Any],
+    ) -> Placement:
+        cluster, entry = self._cluster, JobEntry(job, gang, self._compiled(gang), team)
+        lost = seated.nodes & cluster._set_of(cluster._marks[FAILED])
+        ends = started + terms["estimate"]
+        run = {"started": started, "ends": ends, "rank": 0, "stopping": False, "lost": lost or None}
+        return cluster._occupy(
+            seated, lambda placement: self._enter(entry, category, terms, run, placement, None, None)
+        )
+
+    def copy(self) -> "Scheduler[Name]":
         """Returns an independent scheduler, which makes the same decisions when it gets the same calls.
 
         Returns:
@@ -428,10 +473,10 @@ class Scheduler(Inspection, NodeHealth, Settings):
 
     def _describe(
         self, kind: int, cause: int, slot: int, placement: Placement, before: Placement | None
-    ) -> Decision:
+    ) -> Decision[Name]:
         return Decision(_KINDS[kind], self._jobs[slot].name, placement, before, _REASONS[cause])
 
-    def step(self, now: float) -> list[Decision]:
+    def step(self, now: float) -> list[Decision[Name]]:
         """Makes one scheduling pass, and says what the host must do.
 
         A pass serves these in turn: jobs for which others were stopped, repairs, the pool of spares, jobs
@@ -465,7 +510,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             self._catch_up()
             return self._step(time, self._describe)
 
-    def _start_as_repair(self, job: Hashable, now: float) -> list[Decision]:
+    def _start_as_repair(self, job: Name, now: float) -> list[Decision[Name]]:
         """A pass for the claims and then for one waiting job, which holds the members that a running gang has lost.
 
         It is for a host that learns of lost members one by one, and not by their nodes. The job may have spares, and
@@ -475,7 +520,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             self._catch_up()
             return self._step(max(now, self._now), self._describe, self._slot(job))
 
-    def stopped(self, job: Hashable) -> None:
+    def stopped(self, job: Name) -> None:
         """Confirms that the host has stopped or shrunk a job, as a decision told it to.
 
         Only now are the resources free, and a stopped job goes back to its old place in the queue. Nothing
@@ -501,7 +546,7 @@ class Scheduler(Inspection, NodeHealth, Settings):
             if not self._confirm(self._slot(job)):
                 raise ValueError(f"job {job!r} has no stop or shrink to confirm")
 
-    def finish(self, job: Hashable) -> None:
+    def finish(self, job: Name) -> None:
         """Forgets a job that is done or cancelled, and frees its resources.
 
         Args:

@@ -61,7 +61,8 @@ class Scopes(SchedulerBase):
                 raise ValueError(
                     f"unknown team {team!r}: there are quotas for {', '.join(self._teams) or 'none':.200}"
                 )
-            self._new_team(team)
+            with self._cluster._recording("team", team, by=self):
+                self._new_team(team)
         return self._teams[team]
 
     def _team_of_job(self, team: str | None) -> int:

@@ -6,12 +6,12 @@ from typing import Any, NoReturn
 
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.queue_view import Order, Victims
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
 from gangsched._model.limit import Limit
 from gangsched._model.quota import Quota, check_tree
 from gangsched._model.reservation import Reservation
-from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._scheduler.state import SchedulerState
 
 _ADVICE = {"quotas": "call set_quota", "reservations": "call reserve or unreserve"}
@@ -135,7 +135,7 @@ class Settings(SchedulerState):
         """
         name = _checks.text("team", team)
         _checks.instance("quota", quota, Quota)
-        with self._cluster._writing():
+        with self._cluster._writing(), self._cluster._recording("quota", name, quota, by=self):
             self._check_resources(resource for _, resource in quota._meters)
             quotas = {**(self._quotas or {}), name: quota}
             check_tree(quotas)
@@ -183,7 +183,8 @@ class Settings(SchedulerState):
             nodes = self._cluster._resolve(reservation.nodes)
             resolved = Reservation(nodes, reservation.start, reservation.end, reservation.teams)
             self._catch_up()
-            self._bind_reservations({**self._reservations, name: resolved})
+            with self._cluster._recording("reserve", name, resolved, by=self):
+                self._bind_reservations({**self._reservations, name: resolved})
 
     def unreserve(self, name: str) -> None:
         """Removes a reservation. One that is over has no effect, but keeps its name until it is removed.
@@ -205,6 +206,7 @@ class Settings(SchedulerState):
             if name not in self._reservations:
                 raise ValueError(f"unknown reservation {name!r}")
             self._catch_up()
-            self._bind_reservations(
-                {other: kept for other, kept in self._reservations.items() if other != name}
-            )
+            with self._cluster._recording("reserve", name, None, by=self):
+                self._bind_reservations(
+                    {other: kept for other, kept in self._reservations.items() if other != name}
+                )

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from gangsched._cluster.audit import meets_gang
 from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.queue_view import QueueView, VictimView, score_jobs, whole_view
 from gangsched._core import Compiled, NodeSet, Placement, StateOwner
 from gangsched._model.gang import Gang
 from gangsched._model.limit import Category
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
-from gangsched._scheduler.queue_view import QueueView, VictimView, score_jobs, whole_view
 from gangsched._scheduler.scopes import Scopes
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class JobEntry:
-    name: Hashable
+    name: Any  # A scheduler's own type says which.
     gang: Gang
     compiled: Compiled
     team: str | None
@@ -102,7 +102,7 @@ class SchedulerState(Scopes):
         numbers = {"category": self._category(category), "team": self._team_of_job(job.team)}
         self._reinstate(job, terms | numbers, fields, placement, surplus, claim)
 
-    def _job_name(self, tag: int) -> Hashable:
+    def _job_name(self, tag: int) -> Any:
         return self._jobs[tag].name
 
     def _job_names(self, tags: NDArray[np.int64]) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from gangsched import _checks
+from gangsched._cluster.queue_view import Order, Victims
 from gangsched._cluster.view import Policy
 from gangsched._core import NodeSet
 from gangsched._model.faults import Checkpoints, Faults
@@ -13,7 +14,6 @@ from gangsched._model.limit import Limit
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
 from gangsched._model.trace import MAX_SECONDS
-from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._sim.speeds import Speed
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
 from gangsched._sim import fidelity
 from gangsched._sim.draining import Calendar, lost_to_draining
-from gangsched._sim.record import EVENTS, FINISHED, LEAVING, USES, Deadlock, Obstacles, Record, Times
+from gangsched._sim.record import FINISHED, LEAVING, USES, Deadlock, Obstacles, Record, Times
 from gangsched._sim.spanning import describe_spans
 
 
@@ -29,6 +29,30 @@ def describe_waits(wait: Times) -> dict[str, float]:
     started = wait[~np.isnan(wait)]
     median, p99 = np.percentile(started, [50, 99]).tolist() if len(started) else (np.nan, np.nan)
     return {"jobs": len(wait), "started": len(started), "mean": _mean(started), "median": median, "p99": p99}
+
+
+class Summary(TypedDict):
+    """The type of `Result.summary()`, which says what each key means. It is a plain dict.
+
+    Examples:
+        >>> summary: gs.Summary = gs.simulate(gs.Cluster.uniform(1), gs.Trace([0], [10], [1])).summary()
+        >>> summary["makespan"]
+        10.0
+    """
+
+    jobs: int
+    started: int
+    finished: int
+    mean_wait: float
+    mean_bounded_slowdown: float
+    utilization: float
+    goodput: float
+    makespan: float
+    faults: int
+    repairs: int
+    resizes: int
+    preemptions: int
+    failure_stops: int
 
 
 def _by_group(wait: Times, groups: NDArray[Any]) -> Iterable[tuple[Any, dict[str, float]]]:
@@ -402,7 +426,7 @@ class Result:
         """
         export(path, self.to_arrays(), "parquet")
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """Returns the main figures of the replay.
 
         - `jobs`, `started`, `finished`: the jobs in the trace, those that started, and those that ran to the end.
@@ -438,5 +462,9 @@ class Result:
             "utilization": held / (makespan * record.capacity) if makespan else 0.0,
             "goodput": record.spent["useful"] / held if held else np.nan,
             "makespan": makespan,
-            **{event: record.counts.get(event, 0) for event in EVENTS},
+            "faults": record.counts.get("faults", 0),
+            "repairs": record.counts.get("repairs", 0),
+            "resizes": record.counts.get("resizes", 0),
+            "preemptions": record.counts.get("preemptions", 0),
+            "failure_stops": record.counts.get("failure_stops", 0),
         }

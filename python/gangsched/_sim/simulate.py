@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gangsched._cluster.cluster import Cluster
+from gangsched._cluster.queue_view import Order, Victims
 from gangsched._cluster.view import Policy
 from gangsched._model.faults import Checkpoints, Faults
 from gangsched._model.limit import Limit
 from gangsched._model.quota import Quota
 from gangsched._model.reservation import Reservation
 from gangsched._model.trace import Trace
-from gangsched._scheduler.queue_view import Order, Victims
 from gangsched._sim.options import NAMES
 from gangsched._sim.result import Result
 from gangsched._sim.simulation import Simulation

@@ -10,7 +10,20 @@ import click
 from gangsched import __version__
 
 # Each is the click command of that name in the module of that name, imported on use.
-COMMANDS = ("demo", "place", "simulate", "compare", "size", "forecast", "fanout", "storm", "capacity", "kube")
+COMMANDS = (
+    "demo",
+    "place",
+    "simulate",
+    "compare",
+    "bench",
+    "size",
+    "forecast",
+    "fanout",
+    "storm",
+    "capacity",
+    "kube",
+    "config",
+)
 
 
 class _Commands(click.Group):

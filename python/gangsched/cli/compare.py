@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from itertools import chain
 from typing import Any
@@ -12,10 +12,12 @@ from click.core import ParameterSource
 
 import gangsched as gs
 from gangsched._compare.axes import MAX_RUNS
-from gangsched._compare.comparison import RULES
+from gangsched._compare.comparison import FIGURES, LOSSES, RULES
 from gangsched._core import POLICIES
 from gangsched._export import exporting
+from gangsched._gate import baseline
 from gangsched._scheduler.rules import BACKFILLS, ORDERS
+from gangsched.cli.gate import Gate, gate_options
 from gangsched.cli.loading import check_output, level_of, load_workload, simulate_arguments
 from gangsched.cli.options import Decorator, Options, replay_options, workload_options
 from gangsched.cli.output import json_option, note, print_json, print_table
@@ -27,6 +29,7 @@ from gangsched.cli.values import backfills, loads, rules, varied
 from gangsched.cli.varying import read_vary, vary_argument, with_first_values
 
 _MOST_NOTES = 20
+_GATED = tuple(name for name in (*FIGURES, *LOSSES) if name != "jobs")
 _METRICS = {
     "mean_wait": ("mean wait, s", ",.1f"),
     "median_wait": ("median wait, s", ",.1f"),
@@ -63,7 +66,8 @@ def _print_differences(row: Row) -> None:
 
 
 def _print_tables(title: str, comparison: gs.Comparison) -> None:
-    rows, first = comparison.summary(), next((run.digest for run in comparison.runs if run.digest), None)
+    rows: Sequence[Row] = comparison.summary()
+    first = next((run.digest for run in comparison.runs if run.digest), None)
     cells = {label: [_shown(row[key], spec) for row in rows] for key, (label, spec) in _METRICS.items()}
     if first and first.picture.windows:
         print_windows(first.picture.windows)
@@ -108,7 +112,37 @@ def _print_notes(comparison: gs.Comparison) -> None:
         note(f"{len(comparison.failures):,} of {len(comparison):,} runs failed.")
 
 
-def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, Mapping[str, gs.Reservation], gs.Comparison]:
+def _basis(
+    options: Options, cluster: gs.Cluster, traces: Iterable[gs.Trace], grid: Mapping[str, Any]
+) -> dict[str, str]:
+    windows = f"{grid['windows']:,}" + ", each on an empty cluster" * (
+        grid["windows"] > 1 and not grid["carry"]
+    )
+    return {
+        "nodes": baseline.of_nodes(cluster),
+        "seeds": f"{len(grid['seeds']):,} from {grid['seeds'][0]}",
+        "loads": ", ".join(f"{load:g}" for load in sorted(options["load"])) or "the trace's own",
+        "jobs": baseline.of_jobs(traces),
+        "windows": windows,
+    }
+
+
+def _baseline(comparison: gs.Comparison, basis: dict[str, str]) -> baseline.Baseline:
+    settings = []
+    for runs in comparison._groups.values():
+        samples: dict[str, baseline.Figures] = {
+            f"seed {seed}, window {window}": {key: None if math.isnan(x) else x for key, x in figures.items()}
+            for (seed, window), figures in comparison._sample(runs, _GATED).items()
+        }
+        rules = {name: str(value) for name, value in runs[0].setting.items()}
+        settings.append(baseline.Setting(comparison._label(runs[0]), rules["load"], rules, samples))
+    return baseline.Baseline(command="compare", basis=basis, settings=settings)
+
+
+def _compare(
+    options: Options, gate: Gate, basis: dict[str, str], **grid: Any
+) -> tuple[gs.Cluster, Mapping[str, gs.Reservation], gs.Comparison]:
+    """It fills `basis` in, if the gate is wanted."""
     settings, lists = read_vary(options["vary"])
     for name in (*settings, *lists):
         flag = f"no_{name}" if name in ("preemption", "grow") else name
@@ -133,6 +167,10 @@ def _compare(options: Options, **grid: Any) -> tuple[gs.Cluster, Mapping[str, gs
     def generate(rng: int, load: float | None = None) -> gs.Trace:
         return load_workload({**plain, "seed": rng, "load": load}, cluster)[1]
 
+    if gate.is_wanted:
+        drawn = (generate(seed, load) for load in sorted(options["load"]) or [None] for seed in grid["seeds"])
+        basis |= _basis(options, cluster, drawn if options["path"] is None else [trace], grid)
+        gate.check_basis(basis)
     # What a policy's file prints stays out of the result.
     with redirect_stdout(sys.stderr), progress_bar("Comparing") as progress:
         source = generate if options["path"] is None else trace
@@ -190,21 +228,25 @@ def _choices(flag: str, parse: Callable[[str], list[Any]], default: str | None, 
     "--out", type=click.Path(dir_okay=False), help="Write each run's figures to this CSV or .parquet file."
 )
 @report_option
+@gate_options
 @json_option
 def compare(seeds: int, dask: str | None, out: str | None, as_json: bool, **options: Any) -> int:
     """Replay TRACE, or a generated workload, under every combination of the rules and loads given.
 
     Several seeds or windows give intervals for the differences from the first combination.
-    The exit status is 1 if a run failed. A DURATION is in seconds, or has a unit: 90, 5m, 1.5h, 2d.
+    The exit status is 1 if a run failed or a figure is over its --fail-if, and 2 if the baseline is of other jobs,
+    nodes or windows. A DURATION is in seconds, or has a unit: 90, 5m, 1.5h, 2d.
     """
     check_output("--out", out, options)
     if dask is not None and options["workers"]:
         raise ValueError("--workers is for this machine's cores: give it or --dask, not both")
     grid = {name: options[name] for name in ("windows", "workers")} | {"carry": not options["no_carry"]}
+    usual = ("mean_wait>+0", "p99_wait>+0", "utilization<-0")
+    gate, basis = Gate("compare", options | {"out": out}, _GATED, usual), dict[str, str]()
     # The files are opened first, so that a bad path is refused before a long replay.
     with exporting(out) if out else nullcontext() as write, open_report(options, out) as report:
         cluster, reservations, comparison = _compare(
-            options, seeds=range(options["seed"], options["seed"] + seeds), executor=dask, **grid
+            options, gate, basis, seeds=range(options["seed"], options["seed"] + seeds), executor=dask, **grid
         )
         if write is not None:
             write(comparison.to_arrays())
@@ -212,9 +254,13 @@ def compare(seeds: int, dask: str | None, out: str | None, as_json: bool, **opti
         if report is not None:
             report(comparison, title, None)
     _print_notes(comparison)
+    if gate.is_wanted:
+        errors = [f"{comparison._name(run)}: {run.error}" for run in comparison.failures]
+        gate.decide(title, _baseline(comparison, basis), errors)
     if as_json:
         reserved = {"reservations": reservation_figures(reservations)} if reservations else {}
-        print_json(_document(comparison, len(cluster)) | reserved)
+        print_json(_document(comparison, len(cluster)) | reserved | gate.document())
     else:
         _print_tables(title, comparison)
-    return 1 if comparison.failures else 0
+        gate.print()
+    return int(bool(comparison.failures) or gate.failed)

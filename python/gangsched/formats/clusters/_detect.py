@@ -106,3 +106,9 @@ def read(names: list[str], topology: Iterable[str] | None, decimal: str | None) 
     configuration.fill(inventory)
     with reading(", ".join(names)):
         return inventory.build(topology)
+
+
+def read_document(name: str, document: Any) -> Cluster:
+    _read_documents(name, [document], inventory := Inventory())
+    with reading(name):
+        return inventory.build(None)

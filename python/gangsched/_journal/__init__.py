@@ -1,0 +1,1 @@
+"""A scheduler's journal. docs/reference/journal.md has its promises and its format."""
