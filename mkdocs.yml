@@ -67,6 +67,7 @@ nav:
       - Place gangs on a cluster: guides/place-gangs.md
       - Write a placement policy: guides/write-a-policy.md
       - Test an idea: guides/test-an-idea.md
+      - Gate a policy in CI: guides/gate-a-policy.md
       - Drive a scheduler: guides/drive-a-scheduler.md
       - Embed it in a program: guides/embed.md
       - Schedule pods on Kubernetes: guides/kubernetes.md
@@ -86,7 +87,9 @@ nav:
           - Reading and saving: reference/api/files.md
           - Fan-out and capacity: reference/api/fanout.md
           - Reports and plots: reference/api/plot.md
+          - Testing: reference/api/testing.md
       - Commands: reference/commands.md
+      - C library: reference/library.md
       - C API: reference/c-api.md
       - File formats:
           - All input files: reference/files.md
@@ -96,6 +99,7 @@ nav:
           - Slurm sites: reference/sites.md
           - Service files: reference/service-files.md
           - Saved state: reference/saved-state.md
+          - The journal: reference/journal.md
       - Details:
           - Clusters and gangs: reference/clusters.md
           - Placement policies: reference/policies.md

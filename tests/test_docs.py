@@ -5,7 +5,7 @@ import re
 import pytest
 
 import gangsched as gs
-from gangsched import plot
+from gangsched import plot, testing
 from tests.support.manual import DOCS, PAGES, commands, program, run_page
 from tests.support.samples import ROOT
 
@@ -55,7 +55,9 @@ def test_the_reference_has_every_public_name_once():
         for page in DOCS.glob("reference/api/*.md")
         for found in re.findall(r"^::: (\S+)", page.read_text(encoding="utf-8"), re.M)
     ]
-    public = {f"{module.__name__}.{key}" for module in (gs, gs.fanout, plot) for key in module.__all__}
+    public = {
+        f"{module.__name__}.{key}" for module in (gs, gs.fanout, plot, testing) for key in module.__all__
+    }
     assert sorted(listed) == sorted(public - {"gangsched.fanout"})
 
 

@@ -1,6 +1,7 @@
 """The compiled half of a Scheduler. Its Python half checks arguments and holds the cluster's lock."""
 
 cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
@@ -42,6 +43,9 @@ from gangsched._core.support.lock cimport claim, leave, this_thread
 from gangsched._core.support.memory cimport data_of, zeroed
 
 import numpy as np
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object)
 
 
 cdef list slots_of(const JobTable* table):
@@ -118,14 +122,25 @@ cdef inline int journals(SchedulerBase owner) except -1:
     return is_journaled(owner.table.state, &owner.table)
 
 
+cdef inline bint is_ascii(name):
+    return type(name) is str and PyUnicode_IS_ASCII(name)
+
+
+cdef inline bint is_int64(name):
+    cdef int overflow = 1
+    if type(name) is int:
+        PyLong_AsLongLongAndOverflow(name, &overflow)
+    return not overflow
+
+
 cdef int journal_submit(SchedulerBase owner, entry, const Terms* terms, list awaited) except -1:
     keeper, name, slots = owner._cluster.keeper, entry.name, np.array(awaited, np.int32) if awaited else None
     cdef Submission job
-    cdef bytes text, gang = keeper.gang(entry.gang)
+    cdef bytes text, gang = keeper.gang(entry.gang, entry.compiled)
     cdef bytes category = b"" if terms.category < 0 else keeper.category(owner, terms.category)
-    if type(name) is str and name.isascii():
+    if is_ascii(name):
         job.form, text = AS_TEXT, name.encode()
-    elif type(name) is int and name.bit_length() < 64:
+    elif is_int64(name):
         job.form, text = AS_INTEGER, name.to_bytes(8, "little", signed=True)
     else:
         job.form, text = AS_JSON, keeper.name(name)
@@ -366,13 +381,17 @@ cdef class SchedulerBase(ScopesBase):
             "lost": None if job.lost == NULL else nodeset_of_bits(job.lost.bits, job.lost.words),
         }
 
-    def _describe_jobs(self, make, describe_rare, number_gang):
-        """Oldest first. Most jobs of a long queue only wait, and `make` takes their few fields without a dict."""
+    def _describe_jobs(self, make, describe_rare, number_gang, plain_name):
+        """Oldest first. Most jobs of a long queue only wait, and `make` takes their few fields without a dict.
+
+        `plain_name` replaces each name that is neither ASCII text nor a 64-bit integer.
+        """
         cdef const Job* job
         cdef dict numbers = {}
         cdef list described = []
         for slot, entry in (<dict>self._jobs).items():
-            job = &self.table.jobs[<int>slot]
+            job, name = &self.table.jobs[<int>slot], entry.name
+            name = name if is_ascii(name) or is_int64(name) else plain_name(name)
             number = numbers.get(<size_t>job.request)
             if number is None:  # Only equal gangs share a request.
                 number = numbers[<size_t>job.request] = number_gang(entry.gang)
@@ -380,12 +399,13 @@ cdef class SchedulerBase(ScopesBase):
                 job.status != WAITING or job.claim != NULL or job.aside or job.category >= 0 or not job.preempts
                 or job.eligible > -INFINITY or job.checkpointed > -INFINITY or self.table.order == CUSTOM
             ):
-                described.append(describe_rare(slot, number))
-                continue
-            estimate = job.estimate if job.estimate < INFINITY else "inf"
-            saved = make(entry.name, number, estimate, job.priority, entry.team, job.preemptible != 0)
-            if job.undated < 0:
-                saved.submitted = job.submitted
+                saved = describe_rare(slot, number)
+                saved.name = name
+            else:
+                estimate = job.estimate if job.estimate < INFINITY else "inf"
+                saved = make(name, number, estimate, job.priority, entry.team, job.preemptible != 0)
+                if job.undated < 0:
+                    saved.submitted = job.submitted
             described.append(saved)
         return described
 

@@ -54,7 +54,8 @@ cdef inline int journals(Call* call) except -1 nogil:
 
 
 cdef int word_gang(gangsched_gang* gang) except -1 with gil:
-    (<GangHandle>gang).text = (<GangHandle>gang).cluster.keeper.gang((<GangHandle>gang).gang)
+    cdef GangHandle handle = <GangHandle>gang
+    handle.text = handle.cluster.keeper.gang(handle.gang, handle.compiled)
     return 0
 
 

@@ -5,12 +5,11 @@ import os
 import weakref
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from gangsched._core import JournalBase
+from gangsched._core import Compiled, JournalBase
 from gangsched._journal import files
 from gangsched._journal.calls import CALLS
 from gangsched._model.gang import Gang
@@ -21,11 +20,7 @@ from gangsched._scheduler.scheduler import Scheduler
 
 # The file is compacted once its later records take this much, and twice as much as the state at its start.
 LEAST_GROWTH = 4 << 20
-
-
-@lru_cache(4096)
-def _gang_text(gang: Gang) -> bytes:
-    return schema.encode(describe_gang(gang))
+_MOST_GANGS = 1024
 
 
 def catch_up(scheduler: Scheduler) -> None:
@@ -39,7 +34,7 @@ class Keeper(JournalBase):
         """It takes over `file`, which is locked. It writes that anew before the first change."""
         self._move_to(file, 0, 0, stale=True)
         self.path, self._sync, self.scheduler = path, sync, weakref.ref(scheduler)
-        self._role_names = scheduler.cluster._role_names
+        self._role_names, self._gangs = scheduler.cluster._role_names, dict[Compiled, bytes]()
         self._attach(scheduler, scheduler.cluster, sync)
 
     def compact(self, needed: bool) -> None:
@@ -68,8 +63,13 @@ class Keeper(JournalBase):
     def error(self, number: int) -> OSError:
         return OSError(number, f"{os.strerror(number)}, so the journal could not be written", self.path)
 
-    def gang(self, gang: Gang) -> bytes:
-        return _gang_text(gang)
+    def gang(self, gang: Gang, compiled: Compiled) -> bytes:
+        """Equal gangs are compiled once, and that is far quicker to look up."""
+        if (text := self._gangs.get(compiled)) is None:
+            if len(self._gangs) >= _MOST_GANGS:
+                self._gangs.clear()
+            text = self._gangs[compiled] = schema.encode(describe_gang(gang))
+        return text
 
     def name(self, name: Hashable) -> bytes:
         return schema.encode(plain_name(name))

@@ -14,8 +14,8 @@ from gangsched._scheduler.scheduler import Scheduler
 _MAX_ENTRIES = 2**27
 
 
-def _check_size(document: schema.Document) -> None:
-    cluster, jobs = document.cluster, document.scheduler.jobs if document.scheduler else []
+def _check_size(document: schema.Document, *, has_claims: bool = True) -> None:
+    cluster, jobs = document.cluster, document.scheduler.jobs if document.scheduler and has_claims else []
     placements = [*cluster.placements, *(job.claim for job in jobs if job.claim)]
     entries = (cluster.numbered + len(cluster.names)) * (len(cluster.capacity) + len(cluster.topology))
     entries += sum(count for label in cluster.labels.values() for code, count in label.codes if code >= 0)
@@ -33,13 +33,9 @@ def _check_size(document: schema.Document) -> None:
 
 def encode(cluster: Cluster, scheduler: Scheduler | None) -> bytes:
     """The caller holds the cluster's lock."""
-    saved = None if scheduler is None else schedulers.describe_scheduler(scheduler)
-    for job in saved.jobs if saved else ():
-        name = job.name
-        if not (name.isascii() if type(name) is str else type(name) is int and -(2**63) <= name < 2**63):
-            job.name = plain_name(name)
+    saved = None if scheduler is None else schedulers.describe_scheduler(scheduler, plain_name)
     document = schema.Document(clusters.describe_cluster(cluster), saved)
-    _check_size(document)
+    _check_size(document, has_claims=scheduler is not None and bool(scheduler._exceptional()))
     return schema.encode(document)
 
 

@@ -1,7 +1,7 @@
 """A scheduler, to and from its document. Nothing in a document is trusted."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from gangsched._cluster.audit import meets_gang
@@ -72,7 +72,9 @@ def _describe_job(scheduler: Scheduler, slot: int, gang: int, after: list[int]) 
     )
 
 
-def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
+def describe_scheduler(
+    scheduler: Scheduler, plain_name: Callable[[Any], Any] = lambda name: name
+) -> schema.Scheduler:
     """A rule that is a function is left out. The caller holds the cluster's lock, for writing."""
     scheduler._catch_up()
     cluster, fields = scheduler.cluster, scheduler._table_fields()
@@ -84,6 +86,7 @@ def describe_scheduler(scheduler: Scheduler) -> schema.Scheduler:
         schema.Job,
         lambda slot, gang: _describe_job(scheduler, slot, gang, after.get(slot, [])),
         lambda gang: gangs.setdefault(gang, len(gangs)),
+        plain_name,
     )
     epoch, usage = scheduler._describe_usage(scheduler._now)
     quotas, spares, default = scheduler._quotas, scheduler._spares, scheduler.default_estimate

@@ -122,7 +122,7 @@ class Roles(Part, tag="roles"):
     near: str | None = None
 
 
-class JobBase(Part):
+class JobBase(Part, gc=False):
     name: Any
     gang: Index
     estimate: Real = "inf"
