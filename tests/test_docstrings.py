@@ -4,6 +4,7 @@ import dataclasses
 import doctest
 import inspect
 import re
+from typing import is_typeddict
 
 import matplotlib
 import numpy as np
@@ -11,11 +12,11 @@ import pytest
 from matplotlib import pyplot
 
 import gangsched as gs
-from gangsched import fanout, plot
+from gangsched import fanout, plot, testing
 
-MODULES = {"gs": gs, "fanout": fanout, "plot": plot}
-# Only gangsched makes these, from private parts, so their constructors' arguments are not for users.
-NOT_CONSTRUCTED = (gs.Result, gs.View)
+MODULES = {"gs": gs, "fanout": fanout, "plot": plot, "testing": testing}
+# Their constructors are not for users: only gangsched makes the first two, and the last is a protocol.
+NOT_CONSTRUCTED = (gs.Result, gs.View, testing.Host)
 # A compiled method has no annotation to say that it returns None.
 COMPILED_WITHOUT_RESULT = ("gs.Cluster.release",)
 
@@ -26,7 +27,7 @@ def public_names():
         for key in module.__all__:
             value = getattr(module, key)
             yield f"{prefix}.{key}", value, module
-            if inspect.isclass(value):
+            if inspect.isclass(value) and not (is_typeddict(value) or value is testing.Host):
                 fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
                 for member in sorted({*dir(value), *(field.name for field in fields)}):
                     if not member.startswith("_"):

@@ -6,11 +6,12 @@
 import dataclasses
 import inspect
 from pathlib import Path
+from typing import is_typeddict
 
 import click
 
 import gangsched as gs
-from gangsched import cli, plot
+from gangsched import cli, plot, testing
 
 
 def call(name, function):
@@ -29,6 +30,9 @@ def members(name, value):
     if not inspect.isclass(value):
         yield from call(name, value) if callable(value) else [name]
         return
+    if is_typeddict(value):
+        yield from [name, *(f"{name}[{key}]" for key in value.__annotations__)]
+        return
     yield from call(name, value)
     fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
     for key in {*dir(value), *fields} - {*dir(tuple)}:
@@ -46,7 +50,7 @@ def flags(name, command):
 
 
 def surface():
-    modules = {"gs": gs, "fanout": gs.fanout, "plot": plot}
+    modules = {"gs": gs, "fanout": gs.fanout, "plot": plot, "testing": testing}
     lines = [
         line
         for prefix, module in modules.items()

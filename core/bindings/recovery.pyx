@@ -14,7 +14,7 @@ from gangsched._core.journal.records cimport (
     UPDATED, RecordedTerms,
 )
 from gangsched._core.journal.repeating cimport (
-    Reader, check_room, read, read_bytes, read_nodes, read_plan, read_serial, repeat_pass,
+    Reader, check_plan, check_room, read, read_bytes, read_nodes, read_plan, read_serial, repeat_pass,
 )
 from gangsched._core.scheduler.news cimport fail_nodes, recover_nodes
 from gangsched._core.support.arena cimport Top
@@ -96,6 +96,10 @@ cdef class Recovery:
         if read_plan(reader, state, &plan) != state.commits:
             raise ValueError("it has a placement whose serial is not the next")
         names = self.host.role_names(read_bytes(reader))
+        for need in range(plan.need_count):
+            if plan.needs[need].amount < 0:
+                self.owner._cluster._count_devices()
+        check_plan(state, &plan)
         check_room(state, &plan, NULL, NULL)
         cdef Allocation* allocation = new_allocation(state, &plan, names, 1)
         charge(state, allocation)

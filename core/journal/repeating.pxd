@@ -18,6 +18,8 @@ cdef bytes read_bytes(Reader* reader)
 cdef int64_t read_plan(Reader* reader, State* state, Plan* plan) except? -2
 cdef uint64_t* read_nodes(Reader* reader, State* state) except NULL
 
+# It also counts the members.
+cdef int check_plan(const State* state, Plan* plan) except -1
 cdef int check_room(State* state, const Plan* plan, const Plan* beside, const Plan* leaving) except -1
 
 # `slots` has each job's, by the serial that the journal knows it by.

@@ -72,17 +72,20 @@ cdef bint is_valid(const State* state, const Plan* plan, const Piece* piece) noe
 
 cdef int64_t read_plan(Reader* reader, State* state, Plan* plan) except? -2:
     cdef int64_t serial = read_serial(reader)
-    cdef const Piece* piece
     if serial < 0:
         return -1
     plan.pieces, plan.members = <Piece*>read_list(reader, state, &plan.count, sizeof(Piece)), 0
     plan.needs = <Need*>read_list(reader, state, &plan.need_count, sizeof(Need))
+    return serial
+
+
+cdef int check_plan(const State* state, Plan* plan) except -1:
+    cdef const Piece* piece
     for piece in plan.pieces[:plan.count]:
         plan.members += popcount(piece.bits) * <int64_t>max(piece.each, 1)
         require(is_valid(state, plan, piece) and plan.members < <int64_t>1 << 31, "a placement that is not valid")
         require(not piece.bits & ~state.marks[<int>PRESENT][piece.word], "an unknown node")
-    require(plan.members > 0, "a placement with no members")
-    return serial
+    return require(plan.members > 0, "a placement with no members")
 
 
 cdef uint64_t* read_nodes(Reader* reader, State* state) except NULL:
@@ -118,6 +121,10 @@ cdef int repeat_decision(Reader* reader, JobTable* table, dict slots) except -1:
     cdef Plan plan, surplus
     read(reader, codes, 2)
     cdef int64_t serial = read_plan(reader, state, &plan), other = read_plan(reader, state, &surplus)
+    if serial >= 0:
+        check_plan(state, &plan)
+    if other >= 0:
+        check_plan(state, &surplus)
     cdef bint waits = codes[0] == <int>START or codes[0] == <int>CLAIM
     require(
         codes[0] <= <int>CLAIM and codes[1] <= <int>PREEMPTION

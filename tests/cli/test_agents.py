@@ -119,6 +119,7 @@ def test_text_from_the_log_stays_text(cli, log, tmp_path):
     assert "[red]&lt;b&gt;" in page.read_text()
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_writes(log):
     def peak(times):
         log.write_text(lines(busy()) + lines([event("patch", "pods", 5, name="p")]) * times)

@@ -137,3 +137,12 @@ def test_bench_gates_on_a_ratio(cli, tmp_path):
         assert cli(*bench, "--against", base, "--fail-if", "ratio>+20%")[0] == expected
     assert "other peers" in cli(*bench, "--against", base, "--peer", "tight")[2]
     assert "of `gangsched bench`" in cli("compare", "--generate", 1, "--nodes", 4, "--against", base)[2]
+
+
+def test_each_combination_meets_the_baseline_s_closest(compare):
+    compare("--backfill none,easy --save base.json")
+    out = compare(
+        "--backfill easy,none --policy first_fit --against base.json --fail-if mean_wait>+0 --json"
+    )[1]
+    assert [each["now"] - each["baseline"] for each in json.loads(out)["gate"]["checks"]] == [0, 0]
+    assert "no single one stands for" in compare("--backfill greedy --against base.json")[2]

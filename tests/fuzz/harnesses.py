@@ -225,7 +225,9 @@ def journals(data, path):
     """The data is the records after the sample's first, each ended by 0xfe 0xfd. They get right checksums."""
     sample = JOURNAL.read_bytes()
     first = len(files.FIRST_LINE) + 12 + int.from_bytes(sample[len(files.FIRST_LINE) :][:4], "little")
-    path.write_bytes(sample[:first] + b"".join(map(files.framed, data.split(b"\xfe\xfd")[:-1])))
+    path.write_bytes(
+        sample[:first] + b"".join(map(files.framed, data.removesuffix(b"\xfe\xfd").split(b"\xfe\xfd")))
+    )
     if (scheduler := attempt(gs.load, path)) is None:
         return False
     scheduler.close()

@@ -8,7 +8,7 @@ import unicodedata
 import pytest
 
 import gangsched as gs
-from gangsched.formats import _saved
+from gangsched._persist import documents
 from gangsched.formats.text import _documents, _text
 from tests.fuzz.harnesses import SEEDS, attempt, run, sealed
 
@@ -111,7 +111,7 @@ def test_a_run_of_accents_is_composed_in_pieces(tmp_path, monkeypatch):
 
 
 def test_a_saved_file_is_measured_only_until_it_is_too_large(refusal, monkeypatch):
-    monkeypatch.setattr(_saved, "_MAX_ENTRIES", 100)
+    monkeypatch.setattr(documents, "_MAX_ENTRIES", 100)
     seats = [[1, "0-999"], [1, "never parsed"]]
     text = saved(lambda d: d["cluster"]["placements"][0]["roles"][0].update(nodes=seats))
     assert "holds at most 100 " in refusal(gs.load, text)

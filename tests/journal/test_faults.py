@@ -4,6 +4,7 @@ import errno
 import os
 import resource
 import signal
+import socket
 import sys
 from contextlib import contextmanager
 
@@ -127,3 +128,19 @@ def test_copies_and_replays_write_nothing(path):
     s.forecast()
     gs.simulate(s.cluster, gs.Trace([0], [1], [1]))
     assert path.read_bytes() == data
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_hold_the_lock(path):
+    s, (mine, theirs) = opened(path), socket.socketpair()
+    if not (child := os.fork()):
+        theirs.send(b"x")
+        os._exit(len(theirs.recv(1)))
+    with mine, theirs:
+        mine.recv(1)
+        try:
+            s.close()
+            assert gs.load(path).pending == []
+        finally:
+            mine.send(b"x")
+            os.waitpid(child, 0)

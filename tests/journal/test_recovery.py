@@ -163,3 +163,22 @@ def test_a_recovered_scheduler_decides_as_the_original(seed, path, monkeypatch):
     episode = Journaled(seed, path)
     episode.run(200)
     episode.take_a_twin()
+
+
+def test_a_share_that_is_placed_directly_is_the_first(path):
+    s = opened(path)
+    s.cluster.place_many([gs.Gang(3, {"gpu": gs.Share(0.4)})])
+    assert state_of(recovered(path)) == state_of(s)
+
+
+def test_nodes_wait_for_the_preflight_that_an_earlier_scheduler_asked_for(path):
+    s = gs.Scheduler(opened(preflight=True).cluster, journal=path)
+    s.cluster.add(gs.Node("new"))
+    assert str(recovered(path).cluster.health["preflight"]) == "10"
+
+
+def test_nodes_that_the_scheduler_could_not_count_are_refused(path):
+    s = opened(path, quotas={"a": gs.Quota(pools={"rack=r": gs.Quota({"gpu": 1})})})
+    with pytest.raises(ValueError, match="over the limit of 64"):
+        s.cluster.add(gs.Node("odd", {f"r{i}": 1 for i in range(63)}))
+    assert len(recovered(path).cluster) == len(s.cluster) == 10

@@ -31,7 +31,9 @@ def test_the_sample_is_read_and_goes_on_as_it_did():
 
 def test_a_loaded_scheduler_saves_as_it_was(tmp_path):
     gs.save(gs.load(SAMPLE_2), tmp_path / "state")
-    assert json.loads((tmp_path / "state").read_bytes().partition(b"\n")[2]) == DOCUMENT
+    saved = json.loads((tmp_path / "state").read_bytes().partition(b"\n")[2])
+    saved["scheduler"]["jobs"] = [{"rank": 0.0} | job for job in saved["scheduler"]["jobs"]]  # The default.
+    assert saved == DOCUMENT
 
 
 @pytest.mark.parametrize(

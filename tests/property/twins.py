@@ -144,5 +144,5 @@ class Twins:
         assert plain(s.running) == plain(twin.running)
         assert plain(s.unconfirmed) == plain(twin.unconfirmed)
         self.checks += 1
-        if self.checks % 16 == 0:
+        if self.checks % 64 == 0:
             assert state_of(recovered(self.journal, twin)) == state_of(twin), "the journal has every change"

@@ -33,7 +33,11 @@ class Dropping(MyHost):
 
 @pytest.mark.parametrize(
     ("host", "cause"),
-    [(Forgetful, "has finished"), (Deaf, "failed nodes"), (Dropping, "it has 1 of its 2 members")],
+    [
+        pytest.param(Forgetful, "has finished", marks=pytest.mark.slow),
+        pytest.param(Deaf, "failed nodes", marks=pytest.mark.slow),
+        (Dropping, "it has 1 of its 2 members"),
+    ],
 )
 def test_a_faulty_host_is_caught(host, cause):
     with pytest.raises(AssertionError, match=cause):
@@ -67,5 +71,9 @@ def test_what_the_core_places_is_whole():
         1: gs.Gang.of({"leader": gs.Gang(1, {"gpu": gs.Share(0.5)}), "workers": gs.Gang(9, min_size=2)}),
         2: gs.Gang(3, {"gpu": 2}),
     }
-    testing.assert_whole(cluster, gangs, {job: cluster.place(gang).members for job, gang in gangs.items()})
+    placed = {job: cluster.place(gang) for job, gang in gangs.items()}
+    members = {job: each.members for job, each in placed.items()}
+    testing.assert_whole(cluster, gangs, members, devices={1: placed[1].devices})
+    with pytest.raises(ValueError, match="give its devices"):
+        testing.assert_whole(cluster, gangs, members)
     assert len(cluster.placements) == 2

@@ -70,17 +70,21 @@ def check_basis(name: str, baseline: Baseline, basis: dict[str, str]) -> None:
 
 
 def _counterparts(name: str, baseline: Baseline, now: Baseline) -> Iterator[tuple[Setting, Setting]]:
-    """The one with the same rules; or else the only one; or else the one at the same place."""
+    """The one that has the most rules in common, and among several such, the one at the same place."""
     for setting in now.settings:
         theirs, ours = (
             [each for each in side.settings if each.group == setting.group] for side in (baseline, now)
         )
-        if same := [each for each in theirs if each.rules == setting.rules]:
-            yield same[0], setting
-        elif len(theirs) in (1, len(ours)):
-            yield theirs[min(ours.index(setting), len(theirs) - 1)], setting
+        common = [len(each.rules.items() & setting.rules.items()) for each in theirs]
+        closest, place = [i for i, count in enumerate(common) if count == max(common)], ours.index(setting)
+        if len(closest) == 1:
+            yield theirs[closest[0]], setting
+        elif len(theirs) == len(ours) and place in closest:
+            yield theirs[place], setting
         else:
-            raise ValueError(f"{name} has {len(theirs)} settings, and none that stands for {setting.label}")
+            raise ValueError(
+                f"{name} has {len(theirs)} settings, and no single one stands for {setting.label}"
+            )
 
 
 def _check(then: Setting, now: Setting, limit: Limit) -> Check:

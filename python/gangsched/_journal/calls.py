@@ -102,10 +102,15 @@ class Node(schema.Part):
 class Nodes(Call):
     nodes: list[Node]
     new: bool
+    preflight: bool = False  # Another scheduler may have asked for it.
 
     @classmethod
     def of(cls, scheduler: Scheduler, nodes: Sequence[node.Node], new: bool) -> Self:
-        return cls([Node(each.name, each._units, dict(each.labels), each.taints) for each in nodes], new)
+        """It refuses nodes that would leave the scheduler unable to go on."""
+        resources = {*scheduler.cluster.resources, *(name for each in nodes for name in each._units)}
+        scheduler._meters_for(scheduler._quotas or {}, resources)
+        described = [Node(each.name, each._units, dict(each.labels), each.taints) for each in nodes]
+        return cls(described, new, scheduler.cluster._preflight)
 
     def make(self, scheduler: Scheduler) -> None:
         nodes = [
@@ -114,6 +119,7 @@ class Nodes(Call):
             )
             for each in self.nodes
         ]
+        scheduler.cluster._preflight |= self.preflight
         (scheduler.cluster.add if self.new else scheduler.cluster.update)(nodes)
 
 

@@ -4,7 +4,7 @@ import errno
 import os
 import weakref
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,8 @@ _MOST_GANGS = 1024
 
 
 def catch_up(scheduler: Scheduler) -> None:
-    """At once, so that what it drops does not depend on when the scheduler is next read. That call has any error."""
-    with suppress(ValueError), scheduler.cluster._reading():
+    """At once, so that what it drops does not depend on when the scheduler is next read."""
+    with scheduler.cluster._reading():
         scheduler._catch_up()
 
 
@@ -36,6 +36,7 @@ class Keeper(JournalBase):
         self.path, self._sync, self.scheduler = path, sync, weakref.ref(scheduler)
         self._role_names, self._gangs = scheduler.cluster._role_names, dict[Compiled, bytes]()
         self._attach(scheduler, scheduler.cluster, sync)
+        _KEEPERS.add(self)
 
     def compact(self, needed: bool) -> None:
         """Unless it is `needed`, the old file will do for a while if a new one cannot be written."""
@@ -92,14 +93,26 @@ class Keeper(JournalBase):
         made = None
         try:
             yield
-            if call in ("nodes", "remove"):
-                catch_up(scheduler)
             made = True
         except (ValueError, TypeError):
             made = False
             raise
         finally:
             self._end_call(made)
+        if call in ("nodes", "remove"):
+            catch_up(scheduler)
+
+
+_KEEPERS = weakref.WeakSet[Keeper]()
+
+
+def _let_go_in_child() -> None:
+    """Or else a forked worker would hold the lock after its parent had died."""
+    for keeper in _KEEPERS:
+        keeper._move_to(-1, 0, 0, stale=True)
+
+
+os.register_at_fork(after_in_child=_let_go_in_child)
 
 
 def begin(scheduler: Scheduler, name: str, *, sync: bool) -> None:

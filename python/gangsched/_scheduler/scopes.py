@@ -1,7 +1,7 @@
 """Whom a scheduler's jobs are charged to: the teams, limits and accounts that the core knows only by number."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from gangsched import _checks
 from gangsched._cluster.cluster import Cluster
@@ -94,8 +94,8 @@ class Scopes(SchedulerBase):
     def _category_at(self, index: int) -> Category:
         return Category() if index < 0 else self._category_list[index]
 
-    def _meters_for(self, quotas: Mapping[str, Quota]) -> list[Meter]:
-        resources = self._cluster._catalog.resources
+    def _meters_for(self, quotas: Mapping[str, Quota], resources: Collection[str] = ()) -> list[Meter]:
+        resources = resources or self._cluster._catalog.resources
         pools = (meter for quota in quotas.values() if quota._pools for meter in quota._meters if meter[0])
         meters = [("", name) for name in resources] + sorted({each for each in pools if each[1] in resources})
         if len(meters) > RESOURCE_LIMIT:
