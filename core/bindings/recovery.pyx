@@ -106,7 +106,7 @@ cdef class Recovery:
         self.placements[allocation.serial] = placement_of(self.owner._cluster, allocation)
         return 0
 
-    cdef int release(self, int64_t serial) except -1:
+    cdef int let_go(self, int64_t serial) except -1:
         cdef Placement placement = self.placements.pop(serial, None) or self.owner._cluster._find(serial)
         if placement is None or placement.allocation.slot < 0 or placement.allocation.scheduled:
             raise KeyError(serial)
@@ -146,7 +146,7 @@ cdef class Recovery:
         while kind == PLACED and reader.next < reader.end:
             self.place(&reader)
         while kind == RELEASED and reader.next < reader.end:
-            self.release(read_serial(&reader))
+            self.let_go(read_serial(&reader))
         if reader.next < reader.end or not SUBMITTED <= kind <= CALLED:
             raise ValueError("it is of an unknown kind, or too long")
         state.arena.top = top
