@@ -123,6 +123,33 @@ def _rewords(old, new):
     return lambda change: repr(change.new) == repr(change.old).replace(old, new)
 
 
+_NEW_FIELDS = {"breaks_between", "worth_measuring", "by_watch", "watches", "truncated_range", "refused_range"}
+_WATCH_KEYS = ("watch_bytes_per_node", "watch_bytes_per_node_pair")
+_OF_SLURM = re.compile(
+    "Slurm's configuration|a topology file gives|partitions are labels|gangsched forecast|is not KEY=VALUE"
+    "|save the output of `scontrol show node`"
+)
+
+
+def _counts_other_watches(change):
+    if change.old is ABSENT:
+        return change.path.endswith(_WATCH_KEYS)
+    if change.path.endswith("/value"):
+        return change.old == change.new  # It is a float now.
+    if isinstance(change.new, list):
+        return [key for key in change.new if key not in _WATCH_KEYS] == change.old != change.new
+    keys = ", ".join(_WATCH_KEYS)
+    if keys not in str(change.new):
+        return False
+    without = change.new.replace(f", {keys}", "").replace(f"assumed: {keys}; ", "")
+    # An error's list of the known keys is cut short.
+    return without[:500] == change.old[:500] if _is_error(change.new) else without == change.old
+
+
+def _spares_nodes_that_power_up(change):
+    return change.tree["health"]["failed"] == "63" and change.path.startswith(("notes/", "health/"))
+
+
 def _adds_a_note_on_workers(change):
     if not (isinstance(change.old, list) and "for the whole job" in repr(change.new)):
         return False
@@ -320,5 +347,29 @@ INTENDED = [
         case="files/*.toml/as-traces",
         path="",
         when=_calls_it_toml,
+    ),
+    Intended(
+        "Results have fields for watches and for ranges.",
+        case="*",
+        path="*",
+        when=lambda change: change.old is ABSENT and change.path.rpartition("/")[2] in _NEW_FIELDS,
+    ),
+    Intended(
+        "The watch budget has two more coefficients, which are 0.",
+        case="*",
+        path="*",
+        when=_counts_other_watches,
+    ),
+    Intended(
+        "Files that the release refused are read as Slurm's, or the error says what to do with them.",
+        case="files/*",
+        path="",
+        when=lambda change: _is_error(change.old) and bool(_OF_SLURM.search(repr(change.new))),
+    ),
+    Intended(
+        "A node that does not respond as it powers up has not failed.",
+        case="files/slurm/samples/scontrol-node*",
+        path="*",
+        when=_spares_nodes_that_power_up,
     ),
 ]
