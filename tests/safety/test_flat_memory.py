@@ -23,7 +23,8 @@ class MallInfo(ctypes.Structure):
 def in_use():
     """The bytes that malloc has handed out, and the least that Python's small objects can take."""
     gc.collect()
-    sys._clear_type_cache()  # It keeps thousands of names alive.
+    # The cache of types keeps thousands of names alive.
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
     if SANITIZED:
         count = LIBC["__sanitizer_get_current_allocated_bytes"]
         count.restype = ctypes.c_size_t
