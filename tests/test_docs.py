@@ -14,7 +14,13 @@ def name(page):
     return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if program(page) or any(commands(page))], ids=name)
+def timely(page):
+    """The pages that compare many replays are left to CI."""
+    is_slow = page.stem in ("test-an-idea", "compare-rules", "reports", "gate-a-policy", "watch-traffic")
+    return pytest.param(page, id=name(page), marks=[pytest.mark.slow] * is_slow)
+
+
+@pytest.mark.parametrize("page", [timely(page) for page in PAGES if program(page) or any(commands(page))])
 def test_the_page_runs(page, tmp_path):
     run_page(page, tmp_path)
 

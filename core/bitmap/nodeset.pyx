@@ -424,10 +424,18 @@ cdef class NodeSet:
         return self
 
     def __str__(self):
-        indices = self.to_array()
-        firsts = indices[np.diff(indices, prepend=-2) > 1].tolist()
-        lasts = indices[np.diff(indices, append=MAX_NODES + 2) > 1].tolist()
-        return ",".join([f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts)])
+        cdef list ranges = []
+        cdef uint64_t edges, carried = 0
+        cdef int word, node, first = -1
+        for word in range(self.words + 1):
+            edges = self.bits[word] if word < self.words else 0
+            edges, carried = edges ^ (edges << 1 | carried), edges >> 63
+            while edges:
+                node, edges = 64 * word + lowest_bit(edges), edges & (edges - 1)
+                if first >= 0:
+                    ranges.append(f"{first}" if first == node - 1 else f"{first}-{node - 1}")
+                first = node if first < 0 else -1
+        return ",".join(ranges)
 
     def __repr__(self):
         return f"NodeSet({str(self)!r})"

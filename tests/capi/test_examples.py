@@ -58,6 +58,7 @@ def test_looking_ahead_beats_each_fixed_rule():
     assert hours.pop("looking ahead") < min(hours.values())
 
 
+@pytest.mark.slow
 def test_the_tuned_order_beats_fifo_on_jobs_that_it_has_not_seen(monkeypatch):
     monkeypatch.setattr("sys.argv", ["tune_order.py"])
     fifo, _, tuned = runpy.run_path(str(EXAMPLES / "tune_order.py"), run_name="__main__")["rows"]

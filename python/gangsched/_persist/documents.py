@@ -1,5 +1,7 @@
 """A cluster or a scheduler, to and from the JSON that a saved file and a journal both hold."""
 
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -14,17 +16,19 @@ from gangsched._scheduler.scheduler import Scheduler
 _MAX_ENTRIES = 2**27
 
 
-def _check_size(document: schema.Document, *, has_claims: bool = True) -> None:
-    cluster, jobs = document.cluster, document.scheduler.jobs if document.scheduler and has_claims else []
-    placements = [*cluster.placements, *(job.claim for job in jobs if job.claim)]
+def _members(document: schema.Document) -> Iterator[int]:
+    jobs = document.scheduler.jobs if document.scheduler else []
+    for placement in (*document.cluster.placements, *(job.claim for job in jobs if job.claim)):
+        for *_, count, text in (seats for role in placement.roles for seats in role.nodes + role.devices):
+            yield count * len(NodeSet(text))
+
+
+def _check_size(cluster: schema.Cluster, members: Iterable[int]) -> None:
     entries = (cluster.numbered + len(cluster.names)) * (len(cluster.capacity) + len(cluster.topology))
     entries += sum(count for label in cluster.labels.values() for code, count in label.codes if code >= 0)
-    roles = [role for placement in placements for role in placement.roles]
-    for *_, count, text in (seats for role in roles for seats in role.nodes + role.devices):
-        if entries > _MAX_ENTRIES:
-            break
-        entries += count * len(NodeSet(text))
-    if entries > _MAX_ENTRIES:
+    totals = accumulate(members, initial=entries)
+    entries = next((total for total in totals if total > _MAX_ENTRIES), 0)
+    if entries:
         raise ValueError(
             f"a file holds at most {_MAX_ENTRIES:,} of nodes' resources, nodes' labels and members, "
             f"not {entries:,} or more"
@@ -35,7 +39,12 @@ def encode(cluster: Cluster, scheduler: Scheduler | None) -> bytes:
     """The caller holds the cluster's lock."""
     saved = None if scheduler is None else schedulers.describe_scheduler(scheduler, plain_name)
     document = schema.Document(clusters.describe_cluster(cluster), saved)
-    _check_size(document, has_claims=scheduler is not None and bool(scheduler._exceptional()))
+    claims = (
+        [scheduler._allocations(slot)[2] for slot in scheduler._exceptional()]
+        if scheduler is not None
+        else []
+    )
+    _check_size(document.cluster, map(len, filter(None, [*cluster._placements(), *claims])))
     return schema.encode(document)
 
 
@@ -46,7 +55,7 @@ def decode(version: int, body: bytes, *rules: Any) -> Cluster | Scheduler:
             document = version1.migrate(msgspec.json.decode(body, type=version1.Document))
         else:
             document = msgspec.json.decode(body, type=schema.Document)
-        _check_size(document)
+        _check_size(document.cluster, _members(document))
         cluster = clusters.restore_cluster(document.cluster)
         if document.scheduler is None:
             if any(rule is not None for rule in rules):

@@ -48,10 +48,11 @@ def save(subject: Cluster | Scheduler, path: AnyPath) -> None:
     with cluster._reading() if scheduler is None else cluster._writing():
         if cluster._journal and cluster._journal.path == os.path.realpath(name):
             raise ValueError(f"{name}: this is the scheduler's journal, so save to another file")
-        body = documents.encode(cluster, scheduler) + b"\n"
+        body = documents.encode(cluster, scheduler)
     with replacing(name) as file:
-        checksum = hashlib.sha256(body).hexdigest()
-        file.buffer.writelines([_MAGIC, f"{schema.VERSION} {len(body)} {checksum}\n".encode(), body])
+        (checksum := hashlib.sha256(body)).update(b"\n")
+        header = f"{schema.VERSION} {len(body) + 1} {checksum.hexdigest()}\n"
+        file.buffer.writelines([_MAGIC, header.encode(), body, b"\n"])
 
 
 def _read_body(name: str) -> tuple[int, bytes] | None:
