@@ -1,21 +1,18 @@
 """A user's program, in which no value may be Any. test_types.py gives it to the type checkers."""
 
 from collections.abc import Hashable
-from typing import Literal, assert_never, assert_type
+from typing import Literal, assert_type
 
 import gangsched as gs
 
 
 def host(cluster: gs.Cluster) -> None:
-    scheduler = gs.Scheduler[str](cluster, order=gs.Multifactor())
+    scheduler: gs.Scheduler[str] = gs.Scheduler(cluster, order=gs.Multifactor())
     scheduler.submit("a", gs.Gang(2))
     for decision in scheduler.step(0):
         assert_type(decision.job, str)
-        match decision.kind:
-            case "start" | "repair" | "resize" | "stop":
-                assert_type(decision.reason, Literal["room", "failure", "preemption"])
-            case other:
-                assert_never(other)
+        assert_type(decision.kind, Literal["start", "stop", "resize", "repair"])
+        assert_type(decision.reason, Literal["room", "failure", "preemption"])
     assert_type(scheduler.running, dict[str, gs.Placement])
     assert_type(scheduler.copy().pending, list[str])
     assert_type(scheduler.forecast(), dict[str, float])
