@@ -125,3 +125,22 @@ def test_a_job_that_lost_none_of_its_own_nodes_saves_the_same_twice(tmp_path):
 
 def test_ranges_may_overlap_in_any_order():
     assert str(gs.NodeSet("8-9,2-3,0-5,4-6,1,8")) == "0-6,8-9"
+
+
+def test_a_fault_log_whose_only_nodes_are_empty_lists(refusal):
+    assert "has both a node and a start" in refusal(
+        gs.read_faults, "host;start_h;duration\n,;1,5;2h\nb;;00:30:00\n"
+    )
+
+
+def test_a_fault_at_a_time_too_early_to_be_in_days(tmp_path):
+    edges = [("fault_start", 1.5), ("fault_end", "-1e308")]
+    records = [{"node_id": "a", "event_time": time, "event_type": edge} for edge, time in edges]
+    run("faults", json.dumps(records).encode(), path := tmp_path / "input")
+    faults = attempt(gs.read_faults, path)
+    assert faults is None or faults.start.tolist() == [1.5]
+
+
+def test_a_dump_with_an_item_that_is_no_object(refusal):
+    dump = '{"apiVersion": "v1", "kind": "List", "items": ["pod"]}'
+    assert "object" in refusal(lambda path: gs.capacity(10, files=[path]), dump)

@@ -22,6 +22,7 @@ from gangsched._scheduler.scheduler import Scheduler
 from gangsched._scheduler.state import JobEntry
 
 _decode_call = msgspec.json.Decoder(AnyCall).decode
+_decode_category = msgspec.json.Decoder(tuple[str | None, str | None, str | None]).decode
 _decode_gang = msgspec.json.Decoder(schema.Gang | schema.Roles).decode
 
 
@@ -47,7 +48,7 @@ class _Host:
         if (gang := self._gangs.get(gang_text)) is None:
             gang = self._gangs[gang_text] = restore_gang(_decode_gang(gang_text))
         if category_text:
-            category = scheduler._category(Category.checked(*msgspec.json.decode(category_text)))
+            category = scheduler._category(Category.checked(*_decode_category(category_text)))
         return JobEntry(name, gang, scheduler._compiled(gang), self.team(team)), category
 
     def role_names(self, text: bytes) -> int:

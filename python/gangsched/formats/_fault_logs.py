@@ -97,7 +97,9 @@ def _spans(
     rows = np.arange(len(table))
     if "start" not in found and "edge" in found and not found.keys() & {"end", "duration"}:
         times = instants("time")
-        as_published = columns["time"] == "event_time" and unit is None and np.nanmax(times, initial=0) < 1e5
+        as_published = (
+            columns["time"] == "event_time" and unit is None and np.nanmax(abs(times), initial=0) < 1e5
+        )
         if as_published:
             times = times * DAY
             table.notes.append(
@@ -229,6 +231,8 @@ def read_faults(
         table.notes.append(f"The fault log has no ends, so each fault lasts {repair_time:,g} seconds.")
     cells = table.text(found["node"][0])
     nodes, rows = _hosts(table, cells.tolist(), _usable(table, rows, cells != "", start, end))
+    if not len(rows):
+        raise ValueError(f"{table.name}: no fault in it has both a node and a start")
     if servers is not None and servers < len(set(nodes)):
         raise ValueError(
             f"{table.name}: the log names {len(set(nodes)):,} nodes, so servers cannot be {servers:,}"

@@ -93,7 +93,9 @@ def _note_particulars(kind: str, fields: dict[str, Any], namespace: str, usage: 
 
 def read(file: str, document: Any, usage: Usage) -> None:
     unmanaged = False
-    for number, item in enumerate(_kubectl.items(document), 1):
+    with reading(file):
+        items = list(_kubectl.items(document))
+    for number, item in enumerate(items, 1):
         with reading(item.place(file, number)):
             metadata = convert(item.fields, api.Object).metadata
             kind = kind_of(_plural(item.kind), str(item.fields.get("apiVersion", "")).rpartition("/")[0])
