@@ -166,7 +166,8 @@ cdef int serve(Cycle* cycle, int slot, Team* team) except -1 nogil:
     if may_preempt(table, job) and preempt(cycle, slot, tier, &entitled):
         return False
     if limited and not charge_within(table, job, &limit, &charge):
-        return wait_for_limit(table, job, NULL)
+        # On nodes of mixed sizes, its least charge may fit the guarantee although no placement does.
+        return charge_within(table, job, &entitled, &charge) and wait_for_limit(table, job, NULL)
     return not room and guards_guarantee(table, job, team) and leave_waiting(cycle, slot)
 
 

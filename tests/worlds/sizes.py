@@ -15,7 +15,10 @@ SMALL = [
 ]
 
 # The release has no trees, so these are not among the small ones.
-TREES = [World((2, 2, 2), 3, "node pair", 2, tree=True)]
+TREES = [
+    World((2, 2, 2), 3, "node pair", 2, tree=True),
+    World((2, 2, 1), 3, "pair gpu gpus", 1, teams="ab", tree=True),
+]
 
 LARGE = [
     *TREES,
