@@ -53,7 +53,7 @@ CASES = [
 def plane(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plane")
     with Plane(folder, f"--audit-policy-file={POLICY}", f"--audit-log-path={folder / 'audit.log'}") as plane:
-        plane.start_controllers("--kube-api-qps=500", names=("job",))
+        plane.start_controllers("--kube-api-qps=30", "--kube-api-burst=3", names=("job",))
         yield plane
 
 

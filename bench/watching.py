@@ -124,12 +124,10 @@ class Stage:
         return pods
 
     async def _each_pod(self, pods, *stages):
-        async def advance(pod):
+        """One at a time, since the server closes a watch that falls behind."""
+        for pod, stage in itertools.product(pods, stages):
             path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}/status"
-            for stage in stages:
-                await self.call("PATCH", path, {"status": writes.pod_status(pod, stage)})
-
-        await asyncio.gather(*map(advance, pods))
+            await self.call("PATCH", path, {"status": writes.pod_status(pod, stage)})
 
     async def start_job(self, namespace, name, nodes, variables):
         """The real controller creates a pod for each of the nodes."""
