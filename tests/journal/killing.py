@@ -51,8 +51,8 @@ def main(path, kills):
                     shared[0] += 1
             finally:
                 os._exit(1)
-        limit = time.monotonic() + 30
-        while shared[0] == done and rng.random() > 0.01 and time.monotonic() < limit:
+        limit = time.monotonic() + 30 * (rng.random() > 0.1)  # Some kills come during recovery.
+        while shared[0] == done and time.monotonic() < limit:
             time.sleep(0.0005)
         time.sleep(rng.random() * 0.01)
         os.kill(child, signal.SIGKILL)

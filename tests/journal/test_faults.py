@@ -25,7 +25,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("kills", [30, pytest.param(1000, marks=pytest.mark.slow)])
 def test_nothing_acknowledged_is_lost_to_a_kill(path, kills):
     calls = int(run(sys.executable, "-m", "tests.journal.killing", path, kills, cwd=ROOT))
-    assert calls > 10 * kills
+    assert calls > kills / 2
 
 
 @contextmanager
