@@ -50,6 +50,11 @@ def replacing(name: str) -> Iterator[TextIO]:
             draft.unlink()
 
 
+def printable(text: str) -> str:
+    """With control characters written out, as Python would."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def _cells(column: NDArray[Any]) -> Sequence[object]:
     values: list[Any] = column.tolist()
     if column.dtype.kind in "iu":

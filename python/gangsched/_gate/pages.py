@@ -5,13 +5,10 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from gangsched._export import printable
 from gangsched._gate.verdict import Check
 
 HEADER = ("setting", "fails if", "verdict", "baseline", "now", "change", "95% of the difference", "samples")
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _number(value: float, sign: str = "") -> str:
@@ -22,7 +19,7 @@ def row(check: Check) -> list[str]:
     change = f"{check.now / check.baseline - 1:+.1%}" if check.baseline else _number(check.now, "+")
     between = "-" if math.isnan(check.low) else f"{_number(check.low, '+')} to {_number(check.high, '+')}"
     figures = _number(check.baseline), _number(check.now), change, between, f"{check.samples:,}"
-    return [_printable(check.setting), check.limit, "FAILED" if check.failed else "passed", *figures]
+    return [printable(check.setting), check.limit, "FAILED" if check.failed else "passed", *figures]
 
 
 def sentence(checks: Sequence[Check], errors: Sequence[str]) -> str:
@@ -34,7 +31,7 @@ def sentence(checks: Sequence[Check], errors: Sequence[str]) -> str:
 
 def markdown(title: str, checks: Sequence[Check], errors: Sequence[str]) -> str:
     def text(cell: str) -> str:
-        return re.sub(r"([\\`*\[\]<>|&~!#@$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", _printable(cell))
+        return re.sub(r"([\\`*\[\]<>|&~!#@$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", printable(cell))
 
     table = [map(text, HEADER), ["---"] * 3 + ["--:"] * 5, *(map(text, row(check)) for check in checks)]
     lines = [f"- {text(error)}" for error in errors] or [f"| {' | '.join(cells)} |" for cells in table]
@@ -49,7 +46,7 @@ def junit(title: str, checks: Sequence[Check], errors: Sequence[str]) -> str:
     }
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
-        root, "testsuite", {key: str(n) for key, n in counts.items()}, name=_printable(title)
+        root, "testsuite", {key: str(n) for key, n in counts.items()}, name=printable(title)
     )
     for check in checks:
         cells = row(check)
@@ -61,6 +58,6 @@ def junit(title: str, checks: Sequence[Check], errors: Sequence[str]) -> str:
         outcome.text, outcome.attrib = words, {"message": words} if check.failed else {}
     for number, error in enumerate(errors, 1):
         case = ElementTree.SubElement(suite, "testcase", classname="gangsched", name=f"failed run {number}")
-        ElementTree.SubElement(case, "error", message=_printable(error))
+        ElementTree.SubElement(case, "error", message=printable(error))
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gangsched._export import printable
 from gangsched._report.wording import format_bytes as format_bytes
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
@@ -16,7 +17,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 def _plain(value: object) -> Text:
     """Users' text is neither markup nor a terminal's control sequence."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)))
+    return Text(printable(str(value)))
 
 
 def print_json(document: object) -> None:
